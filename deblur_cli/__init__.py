@@ -1,0 +1,1 @@
+"""Rescue blurred photographs on an ordinary CPU."""

@@ -1,0 +1,1 @@
+"""Which inputs go to which outputs, on which workers."""

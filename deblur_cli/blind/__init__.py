@@ -1,0 +1,1 @@
+"""Estimating the blur from the picture alone."""

@@ -1,0 +1,1 @@
+"""Training the data-term weights and the networks."""

@@ -1,0 +1,1 @@
+"""Removing a known blur."""

@@ -1,0 +1,1 @@
+"""A blurred long exposure and a noisy short one give one sharp picture."""

@@ -1,0 +1,1 @@
+"""One frozen, validated model for each section of a settings file."""
