@@ -1,0 +1,36 @@
+"""Settings of `blind-deblur`."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from deblur_cli.settings.section import Section
+
+PriorName = Literal["gradient", "text", "dark-channel", "normalized-sparsity"]
+
+
+class BlindSettings(Section):
+    """How the blur is estimated. The symbols are those of Pan et al."""
+
+    kernel_size: int | None = Field(
+        None, ge=3, le=1001, description="Widest blur to look for, in pixels (default: find it)."
+    )
+    motion: Literal["auto", "uniform", "nonuniform"] = Field(
+        "auto", description="One kernel for the frame, camera poses with roll, or by the evidence."
+    )
+    prior: PriorName = Field(
+        "gradient", description="What a sharp picture is taken to look like while estimating."
+    )
+    lambda_: float = Field(
+        0.002, alias="lambda", gt=0, le=1, description="Weight of the prior on the latent image."
+    )
+    gamma: float = Field(2.0, gt=0, le=1e4, description="Weight of the kernel's squared norm.")
+    beta_max: float = Field(
+        8.0, gt=0, le=1e8, description="Penalty at which half-quadratic splitting stops."
+    )
+    region: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = Field(
+        None, description="Estimate from this x, y, width, height (default: the best crops)."
+    )
+    focal_length: float | None = Field(
+        None, gt=0, description="Focal length in pixels, for camera poses (default: from EXIF)."
+    )
