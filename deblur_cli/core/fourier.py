@@ -1,0 +1,82 @@
+"""Real float32 Fourier transforms of 2-D planes, in OpenCV's packed (CCS) layout.
+
+A packed spectrum has the plane's shape. Complex spectra are multiplied with `product`. Real ones
+(`power`, `difference_power`) hold their value in both the real and the imaginary slot, so that
+plain `*`, `/` and `+` work on them.
+"""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+
+Shape = tuple[int, int]
+
+
+def fast_size(length: int) -> int:
+    """The smallest quick transform length from `length` up. Odd lengths are never quick."""
+    return 2 * cv2.getOptimalDFTSize(-(-length // 2))
+
+
+def fft(plane: Array) -> Array:
+    return cv2.dft(np.asarray(plane, np.float32))
+
+
+def ifft(spectrum: Array) -> Array:
+    return cv2.dft(spectrum, flags=cv2.DFT_INVERSE | cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+
+
+def product(first: Array, second: Array, conjugate: bool = False) -> Array:
+    """first * second (a convolution), or first * conj(second) (a correlation)."""
+    return cv2.mulSpectrums(first, second, 0, conjB=conjugate)
+
+
+def _real_columns(width: int) -> list[int]:
+    """The columns of zero and Nyquist frequency, which are packed downwards instead of across."""
+    return [0, width - 1] if width % 2 == 0 else [0]
+
+
+def power(spectrum: Array) -> Array:
+    """|spectrum|^2, as a real spectrum."""
+    squared = product(spectrum, spectrum, conjugate=True)
+    height, width = squared.shape
+    squared[:, 2::2] = squared[:, 1 : width - 1 : 2]
+    columns = _real_columns(width)
+    squared[2::2, columns] = squared[1 : height - 1 : 2, columns]
+    return squared
+
+
+def frequencies(shape: Shape) -> tuple[Array, Array]:
+    """Horizontal and vertical frequency of each slot, in cycles per pixel, without sign."""
+    height, width = shape
+    rows = np.arange(height, dtype=np.float32)[:, None]
+    across = (np.arange(width, dtype=np.float32) + 1) // 2 / width
+    down = np.repeat(np.minimum(rows, height - rows) / height, width, axis=1)
+    down[:, _real_columns(width)] = (rows + 1) // 2 / height
+    return np.broadcast_to(across, shape), down
+
+
+@lru_cache(maxsize=8)
+def difference_power(shape: Shape) -> tuple[Array, Array]:
+    """|F d|^2 of the horizontal and of the vertical difference. Cached: do not write to them."""
+    across, down = frequencies(shape)
+    return (2 * np.sin(np.pi * across)) ** 2, (2 * np.sin(np.pi * down)) ** 2
+
+
+def _support(kernel_shape: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, ...]:
+    taps = ((np.arange(n) - n // 2) % size for n, size in zip(kernel_shape, shape, strict=True))
+    return np.ix_(*taps)
+
+
+def kernel_spectrum(kernel: Array, shape: Shape) -> Array:
+    """Spectrum of a kernel no larger than `shape`. Its origin is (height // 2, width // 2)."""
+    plane = np.zeros(shape, np.float32)
+    plane[_support(kernel.shape, shape)] = kernel
+    return fft(plane)
+
+
+def spectrum_kernel(spectrum: Array, kernel_shape: tuple[int, ...]) -> Array:
+    """The taps around the origin: the inverse of `kernel_spectrum`."""
+    return ifft(spectrum)[_support(kernel_shape, spectrum.shape)]

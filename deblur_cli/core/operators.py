@@ -1,0 +1,116 @@
+"""Blur operators on one plane of a working grid, and the uniform one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import INTENSITY_ONLY, Terms, data_spectrum
+from deblur_cli.core.fourier import (
+    Shape,
+    difference_power,
+    fft,
+    ifft,
+    kernel_spectrum,
+    power,
+    product,
+)
+from deblur_cli.core.grid import Grid
+
+# Derivative terms say nothing about the mean. This weight on it pins it to the blurred one's.
+MEAN_WEIGHT = 1e-3
+
+
+class Penalty(NamedTuple):
+    """The quadratic form gradient * |grad x|^2 + intensity * |x|^2."""
+
+    gradient: float = 0.0
+    intensity: float = 0.0
+
+    def spectrum(self, shape: Shape) -> Array:
+        across, down = difference_power(shape)
+        total = across + down
+        total *= float(self.gradient)
+        total += float(self.intensity)
+        return total
+
+
+@dataclass
+class Estimate:
+    """A latent image, and its blurred version, computed only if someone asks."""
+
+    image: Array
+    blur: Callable[[], Array]
+
+    @cached_property
+    def reblurred(self) -> Array:
+        return self.blur()
+
+
+# From the last estimate, the priors' pull p and their penalty P, solves (K'SK + P) x = K'Sb + p.
+QuadraticStep = Callable[[Estimate, Array, Penalty], Estimate]
+
+
+class Operator(Protocol):
+    """A blur K, with the data terms S in which its misfit is measured."""
+
+    grid: Grid
+
+    def forward(self, plane: Array) -> Array: ...
+
+    def adjoint(self, plane: Array) -> Array: ...
+
+    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+        """(K'SK + P)^-1 K'S residual. The filter is kept for each penalty."""
+
+    def fit(self, blurred: Array) -> QuadraticStep:
+        """The solver's quadratic step towards `blurred`."""
+
+
+def pinned_spectrum(terms: Terms, shape: Shape) -> Array:
+    """S, with some weight on the mean even where the intensity term has none."""
+    spectrum = data_spectrum(terms, shape).copy()
+    spectrum[0, 0] = max(spectrum[0, 0], MEAN_WEIGHT)
+    return spectrum
+
+
+class UniformBlur:
+    """Periodic convolution with a kernel whose origin is (height // 2, width // 2)."""
+
+    def __init__(self, kernel: Array, grid: Grid, terms: Terms = INTENSITY_ONLY) -> None:
+        self.grid = grid
+        self.spectrum = kernel_spectrum(kernel, grid.shape)
+        data = pinned_spectrum(terms, grid.shape)
+        self._weighted = self.spectrum * data
+        self._normal = power(self.spectrum) * data
+        self._wiener_filters: dict[Penalty, Array] = {}
+
+    def forward(self, plane: Array) -> Array:
+        return ifft(product(fft(plane), self.spectrum))
+
+    def adjoint(self, plane: Array) -> Array:
+        return ifft(product(fft(plane), self.spectrum, conjugate=True))
+
+    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+        if penalty not in self._wiener_filters:
+            self._wiener_filters[penalty] = self._weighted / self._denominator(penalty)
+        return ifft(product(fft(residual), self._wiener_filters[penalty], conjugate=True))
+
+    def fit(self, blurred: Array) -> QuadraticStep:
+        data = product(fft(blurred), self._weighted, conjugate=True)
+
+        def step(_: Estimate, pull: Array, penalty: Penalty) -> Estimate:
+            solution = fft(pull)
+            if not penalty.intensity:
+                solution[0, 0] = 0  # differences sum to zero, but for rounding that beta magnifies
+            solution += data
+            solution /= self._denominator(penalty)
+            return Estimate(ifft(solution), lambda: ifft(product(solution, self.spectrum)))
+
+        return step
+
+    def _denominator(self, penalty: Penalty) -> Array:
+        total = penalty.spectrum(self.grid.shape)
+        total += self._normal
+        return total

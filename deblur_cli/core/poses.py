@@ -1,0 +1,86 @@
+"""Non-uniform blur as a weighted sum of camera poses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PoseWeights:
+    """The share of the exposure that the camera spent in each of N poses.
+
+    A row of `poses` (N, 3) says how that pose moves the picture: right and down in pixels at its
+    centre, and clockwise about the centre in radians. `weights` (N,) sum to 1. `shape` is the
+    picture's (height, width). With a `focal_length` in pixels, the shifts come from yaw and pitch,
+    and so grow towards the frame's edge.
+    """
+
+    poses: Array
+    weights: Array
+    shape: tuple[int, int]
+    focal_length: float | None = None
+
+    def shifts(self, x: float, y: float) -> Array:
+        """(N, 2): how far right and down each pose moves the scene that it shows at (x, y)."""
+        x, y = x - (self.shape[1] - 1) / 2, y - (self.shape[0] - 1) / 2
+        right, down, roll = self.poses.T
+        # First order in yaw and pitch, which stay far below a degree.
+        stretch = (right * x + down * y) / self.focal_length**2 if self.focal_length else 0.0
+        cos, sin = np.cos(roll), np.sin(roll)
+        return np.column_stack(
+            [
+                right + x * (stretch + 1 - cos) - y * sin,
+                down + y * (stretch + 1 - cos) + x * sin,
+            ]
+        )
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        """A bound on the rows and columns from any local kernel's origin to its farthest tap."""
+        height, width = self.shape
+        rim = [self.shifts(x * width / 2, y * height / 2) for x in range(3) for y in range(3)]
+        right, down = np.abs(np.concatenate(rim)).max(axis=0)
+        return int(down) + 2, int(right) + 2
+
+    def local_kernel(self, x: float, y: float, reach: tuple[int, int] | None = None) -> Array:
+        """The kernel that the poses imply at pixel (x, y), of shape 2 * reach + 1."""
+        reach = reach or self.reach
+        taps, shares = bilinear_taps(self.shifts(x, y), reach)
+        shape = (2 * reach[0] + 1, 2 * reach[1] + 1)
+        kernel = np.bincount(taps.ravel(), (shares * self.weights).ravel(), shape[0] * shape[1])
+        return kernel.reshape(shape).astype(np.float32)
+
+    def kernel_grid(self, count: int = 5) -> Array:
+        """A picture, 0 to 1, of count x count local kernels as they lie across the frame."""
+        rows, columns = (np.linspace(0, length - 1, count) for length in self.shape)
+        kernels = [[self.local_kernel(x, y) for x in columns] for y in rows]
+        return np.block([[kernel / kernel.max() for kernel in row] for row in kernels])
+
+    def centred(self) -> "PoseWeights":
+        """The same blur, seen from the exposure's mean pose."""
+        return replace(self, poses=self.poses - self.weights @ self.poses)
+
+    def scaled(self, shape: tuple[int, ...]) -> "PoseWeights":
+        """The same camera motion, for the picture resized to `shape`."""
+        down, across = shape[0] / self.shape[0], shape[1] / self.shape[1]
+        focal_length = self.focal_length * across if self.focal_length else None
+        poses = self.poses * (across, down, 1)
+        return PoseWeights(poses, self.weights, (shape[0], shape[1]), focal_length)
+
+
+def bilinear_taps(shifts: Array, reach: tuple[int, int]) -> tuple[Array, Array]:
+    """Flat indices (4, N) into a kernel of shape 2 * reach + 1, and each tap's share (4, N)."""
+    limit = np.array(reach[::-1])
+    position = np.clip(shifts + limit, 0, 2 * limit - 1e-3)
+    corner = position.astype(np.intp)
+    right, down = (position - corner).T
+    width = 2 * reach[1] + 1
+    taps = corner[:, 1] * width + corner[:, 0] + np.array([[0], [1], [width], [width + 1]])
+    shares = [(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down]
+    return taps, np.array(shares)
+
+
+# Either model of blur: a kernel for the whole frame, or pose weights.
+Blur = Array | PoseWeights

@@ -1,0 +1,1 @@
+"""Image priors. Each is a proximal step for `core.solver.solve`."""
