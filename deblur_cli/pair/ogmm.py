@@ -1,0 +1,108 @@
+"""Optical-flow guided Gaussian mixture model.
+
+Gu, Lu, He and Zhang, "Blur Removal via Blurred-Noisy Image Pair", Algorithms 1 and 2.
+"""
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.pair.ogmm_patches import patch_em
+from deblur_cli.settings.ogmm import OgmmSettings
+
+DETAIL_TILE = 512
+DETAIL_FILTER_SIDE = 5
+DETAIL_FILTER_RANGE = 15 / 255  # for each channel: OpenCV sums their differences
+
+
+def ogmm(
+    blurred: Array,
+    guide: Array,
+    settings: OgmmSettings,
+    progress: Progress = no_progress,
+    trace: Callable[[str, Array], None] | None = None,
+) -> Array:
+    """Algorithm 2. `guide` is the brightened noisy shot, of the same shape as `blurred`.
+
+    `trace` receives each round's flow, energy and picture, and the detail mask.
+    """
+    image = blurred
+    for t in range(1, settings.rounds + 1):
+        flow = farneback_flow(image, guide)
+        image, energy = patch_em(image, guide, flow, settings, progress, trace is not None)
+        if trace:
+            trace(f"round{t}-flow", flow)
+            trace(f"round{t}-energy", energy)
+            trace(f"round{t}", image)
+        del flow  # 200 MB at 24 MP, better freed before the next is made
+    if settings.eta > 0:
+        image, mask = add_detail(image, guide, farneback_flow(image, guide), settings, progress)
+        if trace:
+            trace("detail-mask", mask.astype(np.float32))
+    return image
+
+
+def farneback_flow(image: Array, guide: Array) -> Array:
+    """(H, W, 2): how far right and down each pixel of `image` lies in `guide`.
+
+    Fine scales are left out: there one shot holds only blur, and the other mostly noise.
+    """
+    height, width = image.shape[:2]
+    shrink = max(1.0, math.sqrt(max(height, width) / 40))
+    small = (math.ceil(height / shrink), math.ceil(width / shrink))
+    first, second = (255 * to_grey(resize(shot, small)) for shot in (image, guide))
+    flow = cv2.calcOpticalFlowFarneback(
+        first,
+        second,
+        np.zeros((*small, 2), np.float32),
+        pyr_scale=0.5,
+        levels=5,
+        winsize=13,
+        iterations=2,
+        poly_n=7,
+        poly_sigma=1.5,
+        flags=0,
+    )
+    to_full_size = np.array([width / small[1], height / small[0]], np.float32)
+    return cv2.resize(cv2.GaussianBlur(flow, (0, 0), 2.5) * to_full_size, (width, height))
+
+
+def add_detail(
+    image: Array,
+    guide: Array,
+    flow: Array,
+    settings: OgmmSettings,
+    progress: Progress = no_progress,
+) -> tuple[Array, Array]:
+    """Algorithm 1: blend in the denoised guide where it has edges. Also returns that mask."""
+    mask = np.zeros(image.shape[:2], bool)
+    intensity_range = DETAIL_FILTER_RANGE * (1 if guide.ndim == 2 else 3)
+
+    def blend(window: Window) -> Array:
+        rows, columns = np.mgrid[window].astype(np.float32)
+        rows += flow[window][..., 1]
+        columns += flow[window][..., 0]
+        seen = (_span(rows, guide.shape[0]), _span(columns, guide.shape[1]))
+        clean = cv2.bilateralFilter(guide[seen], DETAIL_FILTER_SIDE, intensity_range, 1.5)
+        edges = 255 * np.abs(cv2.Laplacian(to_grey(clean), cv2.CV_32F))
+        where = (columns - seen[1].start, rows - seen[0].start)
+        # Outside the guide's frame, remap gives no edge, and so no detail.
+        chosen = cv2.remap(edges, *where, cv2.INTER_NEAREST) > settings.tau
+        detail = cv2.remap(clean, *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        mask[window][chosen] = True
+        weight = np.float32(settings.eta) * (chosen if image.ndim == 2 else chosen[..., None])
+        blended: Array = image[window] + weight * (detail - image[window])
+        return blended
+
+    return map_tiles(blend, image.shape, DETAIL_TILE, 1, progress, "detail layer"), mask
+
+
+def _span(positions: Array, length: int) -> slice:
+    """The part of an axis that holds `positions`, with room for the filters."""
+    start = min(max(int(positions.min()) - DETAIL_FILTER_SIDE, 0), length - 1)
+    return slice(start, max(int(positions.max()) + DETAIL_FILTER_SIDE + 1, start + 1))
