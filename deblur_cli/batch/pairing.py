@@ -1,0 +1,95 @@
+"""Pairs of shots from two folders, from a list, or from one camera folder by EXIF."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from deblur_cli.batch.plan import Destination, Job, find_jobs
+from deblur_cli.errors import SettingsError
+from deblur_cli.files.decode import read_header
+from deblur_cli.files.disk import FileError
+from deblur_cli.files.folders import list_files
+from deblur_cli.files.formats import RAW_SUFFIXES
+from deblur_cli.files.pair_list import LIST_SUFFIXES, read_pair_list
+
+log = logging.getLogger(__name__)
+
+MAX_GAP_SECONDS = 10
+MIN_EXPOSURE_RATIO = 1.9
+
+
+def find_pairs(source: Path, noisy: Path | None, destination: Destination) -> list[Job]:
+    if noisy:
+        if source.is_dir() and not noisy.is_dir():
+            raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
+        return find_jobs(source, noisy, destination)
+    if source.is_dir():
+        return _by_exif(source, destination)
+    if source.suffix.lower() in LIST_SUFFIXES:
+        return _from_list(source)
+    if not source.exists():
+        raise FileError(f"{source}: no such file or directory")
+    raise SettingsError("give the noisy shot too; alone, BLURRED must be a folder or a CSV list")
+
+
+def _from_list(path: Path) -> list[Job]:
+    jobs = []
+    for pair in read_pair_list(path):
+        name = pair.output or pair.blurred
+        if name.is_absolute() or ".." in name.parts:  # results stay inside the output folder
+            name = Path(name.name)
+        name = name if name.suffix else name.with_suffix(pair.blurred.suffix)
+        jobs.append(Job(name, (path.parent / pair.blurred, path.parent / pair.noisy)))
+    return jobs
+
+
+@dataclass(frozen=True, order=True)
+class _Shot:
+    start: float
+    name: Path
+    seconds: float
+
+
+def _by_exif(folder: Path, destination: Destination) -> list[Job]:
+    from deblur_cli.files.exif import exposure
+
+    jobs = []
+    # A camera that saves RAW beside JPEG shoots two series.
+    series: dict[tuple[Path, bool], list[_Shot]] = defaultdict(list)
+    for name in list_files(folder, leave_out=destination.folders):
+        try:
+            found = exposure(read_header(folder / name).exif)
+        except FileError as error:
+            jobs.append(Job(name, (folder / name,), str(error)))
+            continue
+        if found:
+            shot = _Shot(found.taken.timestamp(), name, found.seconds)
+            series[name.parent, name.suffix.lower() in RAW_SUFFIXES].append(shot)
+        else:
+            log.warning("%s: left out; its EXIF has no time or no exposure time", folder / name)
+
+    for shots in series.values():
+        pairs = _neighbours(sorted(shots))
+        jobs += [Job(long.name, (folder / long.name, folder / short.name)) for long, short in pairs]
+        for shot in sorted(set(shots).difference(*pairs)):
+            log.warning("%s: left out; no other exposure was taken with it", folder / shot.name)
+    if all(job.problem for job in jobs):
+        raise FileError(f"{folder}: EXIF shows no pairs; give two folders or a CSV list")
+    return sorted(jobs, key=lambda job: job.name)
+
+
+def _neighbours(shots: list[_Shot]) -> list[tuple[_Shot, _Shot]]:
+    """(long, short) among consecutive shots: as many pairs as can be, then the closest in time."""
+    Choice = tuple[int, float, list[tuple[_Shot, _Shot]]]
+    before: Choice = (0, 0.0, [])
+    best = before
+    for first, second in pairwise(shots):
+        short, long = sorted((first, second), key=lambda shot: shot.seconds)
+        gap = max(0, second.start - first.start - first.seconds)
+        options = [best]
+        if gap <= MAX_GAP_SECONDS and long.seconds >= MIN_EXPOSURE_RATIO * short.seconds:
+            options.append((before[0] + 1, before[1] - gap, [*before[2], (long, short)]))
+        before, best = best, max(options, key=lambda choice: choice[:2])
+    return best[2]

@@ -1,0 +1,121 @@
+"""Which inputs go to which outputs. Every clash is found here, before any work starts."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from deblur_cli.errors import SettingsError
+from deblur_cli.files.disk import PIPE, FileError, check_outputs
+from deblur_cli.files.folders import NameIndex, list_files, name_key
+from deblur_cli.files.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
+
+
+@dataclass(frozen=True)
+class Job:
+    """One picture to restore. `inputs` is the blurred shot, then its noisy shot or kernel."""
+
+    name: Path  # in a batch, its place in the tree of outputs
+    inputs: tuple[Path, ...]
+    problem: str = ""  # why it cannot run, such as a missing partner
+    output: Path = PIPE
+    kernel_output: Path | None = None
+    debug_dir: Path | None = None
+    is_done: bool = False
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where results go, as the options gave it."""
+
+    output: Path
+    format_name: str | None = None
+    overwrite: bool = False
+    skip_existing: bool = False
+    report: Path | None = None
+    kernel: Path | None = None
+    debug_dir: Path | None = None
+
+    @property
+    def folders(self) -> list[Path]:
+        """What a search for inputs must pass over, so that results never become inputs."""
+        return [path for path in (self.output, self.kernel, self.debug_dir) if path]
+
+
+def find_jobs(
+    source: Path,
+    partner: Path | None,
+    destination: Destination,
+    partner_suffixes: Collection[str] = PHOTO_SUFFIXES,
+) -> list[Job]:
+    """A job for the file `source`, or for each image under it. A partner folder goes by name."""
+    if source == partner == PIPE:
+        raise SettingsError("only one input can come from the pipe")
+    partners = [partner] if partner else []
+    if source.is_dir():
+        names = list_files(source, leave_out=[*destination.folders, *partners])
+        jobs = [Job(name, (source / name,)) for name in names]
+    else:
+        jobs = [Job(Path(source.name), (source,))]
+    if not (partner and partner.is_dir()):
+        return [replace(job, inputs=(*job.inputs, *partners)) for job in jobs]
+    index = NameIndex(partner, partner_suffixes)
+    return [_with_partner(job, index) for job in jobs]
+
+
+def _with_partner(job: Job, index: NameIndex) -> Job:
+    try:
+        return replace(job, inputs=(*job.inputs, index.find(job.name)))
+    except FileError as error:
+        return replace(job, problem=str(error))
+
+
+def place_outputs(
+    jobs: Sequence[Job], to: Destination, is_batch: bool, other_inputs: Iterable[Path] = ()
+) -> list[Job]:
+    """Give each job its outputs, and refuse any that clash with each other or with a file."""
+    if to.overwrite and to.skip_existing:
+        raise SettingsError("--overwrite and --skip-existing exclude each other")
+    if is_batch:
+        for folder in to.folders:
+            looks_like_file = folder.suffix.lower() in PHOTO_SUFFIXES and not folder.is_dir()
+            if folder == PIPE or folder.is_file() or looks_like_file:
+                raise SettingsError(f"{folder}: several pictures need a folder to go to")
+    placed = [_in_tree(job, to) if is_batch else _alone(job, to) for job in jobs]
+    if to.skip_existing:
+        placed = [replace(job, is_done=job.output.is_file()) for job in placed]
+
+    claims = [(to.report, "the report")] if to.report else []
+    for job in placed:
+        paths = () if job.problem else (job.output, job.kernel_output)
+        claims += [(path, str(job.inputs[0])) for path in paths if path]
+    owners: dict[str, str] = {}
+    for path, owner in claims:
+        if (key := name_key(path.absolute())) in owners:
+            raise SettingsError(f"{owners[key]} and {owner} would both be written to {path}")
+        owners[key] = owner
+    inputs = [*other_inputs, *(path for job in placed for path in job.inputs)]
+    check_outputs((path for path, _ in claims), inputs, to.overwrite or to.skip_existing)
+    return placed
+
+
+def _in_tree(job: Job, to: Destination) -> Job:
+    stem = job.name.with_suffix("")
+    return replace(
+        job,
+        output=to.output / output_name(job.name, to.format_name),
+        kernel_output=to.kernel and to.kernel / job.name.with_suffix(".png"),
+        debug_dir=to.debug_dir and to.debug_dir / stem,
+    )
+
+
+def _alone(job: Job, to: Destination) -> Job:
+    output = to.output
+    if output.is_dir():
+        if job.inputs[0] == PIPE:
+            raise SettingsError(f"{output} is a folder; give a file name for a piped picture")
+        output /= output_name(job.name, to.format_name)
+    elif output != PIPE and to.format_name and output_format(output) != FORMATS[to.format_name]:
+        raise SettingsError(f"{output} does not end as --format {to.format_name} would")
+    elif output != PIPE:
+        output_format(output)
+    return replace(job, output=output, kernel_output=to.kernel, debug_dir=to.debug_dir)

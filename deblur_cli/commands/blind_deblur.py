@@ -1,0 +1,53 @@
+"""deblur blind-deblur"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+
+from deblur_cli.batch.plan import find_jobs
+from deblur_cli.batch.pool import Workers
+from deblur_cli.commands.deblurring import RESTORING_FLAGS, Request, output_options, run
+from deblur_cli.commands.options import PATH, settings_options, worker_options
+from deblur_cli.settings.model import Settings
+
+ESTIMATING_FLAGS = ("blind.kernel_size", "blind.motion", "blind.prior", "blind.region")
+
+
+@click.command()
+@click.argument("blurred", type=PATH)
+@output_options
+@click.option(
+    "--save-kernel",
+    type=PATH,
+    help="Save the blur for nonblind: .png, .tif, .csv, .txt, .npy or .mat; for a batch, a folder.",
+)
+@settings_options(["blind", "nonblind"], [*ESTIMATING_FLAGS, *RESTORING_FLAGS])
+@worker_options(cluster=True)
+def command(
+    blurred: Path, save_kernel: Path | None, request: Request, settings: Settings, workers: Workers
+) -> None:
+    """Find the blur in BLURRED, a picture or a folder, and remove it.
+
+    A sharp picture comes back unchanged. If no credible kernel is found, nothing is written and
+    the exit code is 4.
+
+    \b
+    Examples:
+      deblur blind-deblur shaken.jpg -o sharp.jpg
+      deblur blind-deblur page.png -o sharp.png --prior text --save-kernel kernel.png
+      deblur blind-deblur shoot/ -o sharp/ --skip-existing --report shoot.html
+    """
+    from deblur_cli.batch.engines import restore_blind
+    from deblur_cli.files.kernel_file import check_kernel_output
+    from deblur_cli.files.weights_file import read_weights
+
+    if save_kernel and not blurred.is_dir():
+        check_kernel_output(save_kernel)
+    request = request.also_writing(kernel=save_kernel)
+    if settings.blind.region and not request.preview_at:
+        x, y, width, height = settings.blind.region
+        request = replace(request, preview_at=(x + width // 2, y + height // 2))
+    engine = partial(restore_blind, settings, read_weights(settings.weights))
+    run(engine, find_jobs(blurred, None, request.destination), blurred, request, settings, workers)

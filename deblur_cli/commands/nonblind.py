@@ -1,0 +1,42 @@
+"""deblur nonblind"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from deblur_cli.batch.plan import find_jobs
+from deblur_cli.batch.pool import Workers
+from deblur_cli.commands.deblurring import RESTORING_FLAGS, Request, output_options, run
+from deblur_cli.commands.options import PATH, settings_options, worker_options
+from deblur_cli.settings.model import Settings
+
+
+@click.command()
+@click.argument("blurred", type=PATH)
+@click.argument("kernel", type=PATH)
+@output_options
+@settings_options(["nonblind"], RESTORING_FLAGS)
+@worker_options(cluster=True)
+def command(
+    blurred: Path, kernel: Path, request: Request, settings: Settings, workers: Workers
+) -> None:
+    """Remove the known blur KERNEL from BLURRED, a picture or a folder.
+
+    KERNEL is a picture, a text or CSV table, a .npy or .mat file, a folder of those matched by
+    name, or one of motion:LENGTH,ANGLE, disk:RADIUS and gaussian:SIGMA, in pixels and degrees
+    anticlockwise.
+
+    \b
+    Examples:
+      deblur nonblind plate.jpg motion:25,10 -o sharp.jpg
+      deblur nonblind cells/ psf.tif -o sharp/ --tone encoded
+    """
+    from deblur_cli.batch.engines import restore_nonblind
+    from deblur_cli.files.kernel_file import KERNEL_SUFFIXES, read_kernel
+    from deblur_cli.files.weights_file import read_weights
+
+    jobs = find_jobs(blurred, kernel, request.destination, KERNEL_SUFFIXES)
+    shared = None if kernel.is_dir() else read_kernel(kernel)
+    engine = partial(restore_nonblind, settings, read_weights(settings.weights), shared)
+    run(engine, jobs, blurred, request, settings, workers)

@@ -1,0 +1,47 @@
+"""deblur pair-deblur"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from deblur_cli.batch.pool import Workers
+from deblur_cli.commands.deblurring import Request, output_options, run
+from deblur_cli.commands.options import PATH, settings_options, worker_options
+from deblur_cli.settings.model import Settings
+
+
+@click.command()
+@click.argument("blurred", type=PATH)
+@click.argument("noisy", type=PATH, required=False)
+@output_options
+@click.option(
+    "--debug-dir", type=PATH, help="Write each step's pictures and flow into this folder."
+)
+@settings_options(["pair", "ogmm"], ["pair.method", "pair.gain", "pair.bias", "pair.gamma"])
+@worker_options(cluster=True)
+def command(
+    blurred: Path,
+    noisy: Path | None,
+    debug_dir: Path | None,
+    request: Request,
+    settings: Settings,
+    workers: Workers,
+) -> None:
+    """Fuse a BLURRED long exposure with a NOISY short one of the same scene.
+
+    Give two files, two folders matched by name, one CSV list of pairs, or one camera folder to
+    be paired by EXIF time and exposure.
+
+    \b
+    Examples:
+      deblur pair-deblur long.jpg short.jpg -o sharp.jpg
+      deblur pair-deblur long.png short.png -o sharp.png --method ogmm --set ogmm.s2=7
+      deblur pair-deblur DCIM/ -o sharp/ --dry-run
+    """
+    from deblur_cli.batch.engines import restore_pair
+    from deblur_cli.batch.pairing import find_pairs
+
+    request = request.also_writing(debug_dir=debug_dir)
+    jobs = find_pairs(blurred, noisy, request.destination)
+    run(partial(restore_pair, settings), jobs, blurred, request, settings, workers)

@@ -1,0 +1,177 @@
+"""Reading photographs: libvips for the common formats, the extras for HEIC and RAW."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import BinaryIO
+
+import numpy as np
+import pyvips
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.files.disk import PIPE, FileError, open_input
+from deblur_cli.files.formats import MAX_MEGAPIXELS, RAW_SUFFIXES
+from deblur_cli.files.photo import Metadata, Photo, white_of
+
+# The cache would keep whole decoded pictures alive.
+pyvips.cache_set_max(0)
+
+SIGNATURES = {
+    "jpeg": rb"\xff\xd8\xff",
+    "png": rb"\x89PNG",
+    "tiff": rb"II[*+]\0|MM\0[*+]",
+    "webp": rb"RIFF....WEBP",
+    "avif": rb"....ftyp(?:....)*?avi[fs]",
+    "heic": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known before any pixel is decoded."""
+
+    pixel_count: int
+    exif: bytes
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as (stream, format_name):
+        return _header(path, stream, format_name)
+
+
+def read_photo(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> Photo:
+    """Read a file, or standard input for `-`. Raises `FileError` with the cause."""
+    with _opened(path) as (stream, format_name):
+        header = _header(path, stream, format_name)
+        if header.pixel_count > max_megapixels * 1e6:
+            raise FileError(
+                f"{path}: {header.pixel_count / 1e6:.4g} MP is over the limit of "
+                f"{max_megapixels:g} MP; raise it with --max-megapixels"
+            )
+        if format_name == "raw":
+            stored, metadata = _decode_raw(path, stream), Metadata(exif=header.exif)
+        elif format_name == "heic":
+            stored, metadata = _decode_heic(path, stream, header.exif)
+        else:
+            stored, metadata = _decode_vips(path, stream, format_name, header.exif)
+
+    stored = np.atleast_3d(stored)
+    bands, white = stored.shape[2], np.float32(white_of(stored.dtype))
+    if bands > 4 or stored.dtype.kind == "c":
+        raise FileError(f"{path}: has {bands} channels of {stored.dtype}; expected grey or RGB")
+    pixels = np.divide(stored[..., :3] if bands > 2 else stored[..., 0], white, dtype=np.float32)
+    alpha = None if bands % 2 else np.divide(stored[..., -1], white, dtype=np.float32)
+    if stored.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise FileError(f"{path}: has NaN or infinite pixels")
+    return Photo(pixels, stored.dtype, alpha, metadata, format_name, format_name == "raw")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    with open_input(path) as stream:
+        if not stream.seekable():
+            raise FileError(f"{path}: is a pipe; send it to standard input and pass -")
+        start = stream.read(48)
+        if not start:
+            raise FileError(f"{path}: the file is empty")
+        matches = (name for name, mark in SIGNATURES.items() if re.match(mark, start, re.DOTALL))
+        # Most RAW files are TIFFs by their signature, and would load as a mosaic or a thumbnail.
+        format_name = "raw" if path.suffix.lower() in RAW_SUFFIXES else next(matches, None)
+        if not format_name:
+            raise FileError(f"{path}: not a JPEG, PNG, TIFF, WebP, AVIF, HEIC or RAW image")
+        try:
+            yield stream, format_name
+        except FileError:
+            raise
+        except (pyvips.Error, *_extra_errors(path, format_name)) as error:
+            lines = str(getattr(error, "detail", "") or error).strip().splitlines() or ["no detail"]
+            raise FileError(
+                f"{path}: cut off or damaged {format_name.upper()} file ({lines[0].strip()})"
+            ) from error
+
+
+def _extra(path: Path, format_name: str) -> ModuleType:
+    try:
+        return import_module({"raw": "rawpy", "heic": "pillow_heif"}[format_name])
+    except ImportError as error:
+        raise FileError(
+            f"{path}: reading {format_name.upper()} needs the extra '{format_name}'; "
+            f"install deblur-cli[{format_name}]"
+        ) from error
+
+
+def _extra_errors(path: Path, format_name: str) -> tuple[type[Exception], ...]:
+    if format_name == "raw":
+        return (_extra(path, "raw").LibRawError,)
+    return (ValueError, EOFError, SyntaxError, RuntimeError) if format_name == "heic" else ()
+
+
+def _header(path: Path, stream: BinaryIO, format_name: str) -> Header:
+    stream.seek(0)
+    if format_name == "raw":
+        with _extra(path, "raw").RawPy() as raw:
+            raw.open_buffer(stream)
+            count, pages, exif = raw.sizes.width * raw.sizes.height, 1, b""
+    elif format_name == "heic":
+        heif = _extra(path, "heic").open_heif(stream)
+        count, pages, exif = heif.size[0] * heif.size[1], 1, heif.info.get("exif") or b""
+    else:
+        image = _load(path, stream, format_name)
+        count, pages = image.width * image.height, image.get_n_pages()
+        exif = _blob(image, "exif-data")
+    if pages > 1:
+        raise FileError(f"{path}: has {pages} pages or frames; save each as a file of its own")
+    if format_name in ("tiff", "raw"):
+        from deblur_cli.files.exif import read_from_tiff
+
+        exif = read_from_tiff(stream)
+    return Header(count, exif)
+
+
+def _load(path: Path, stream: BinaryIO, format_name: str) -> pyvips.Image:
+    stream.seek(0)
+    # By name, libvips would take "[1]" for options.
+    if path == PIPE:
+        source = pyvips.Source.new_from_memory(stream.read())
+    else:
+        source = pyvips.Source.new_from_descriptor(stream.fileno())
+    # libjpeg only warns of lost data; the others also warn of harmless things, such as new tags.
+    fail_on = "warning" if format_name == "jpeg" else "error"
+    return pyvips.Image.new_from_source(source, "", fail_on=fail_on, memory=True)
+
+
+def _blob(image: pyvips.Image, name: str) -> bytes:
+    return bytes(image.get(name)) if image.get_typeof(name) else b""
+
+
+def _decode_vips(
+    path: Path, stream: BinaryIO, format_name: str, exif: bytes
+) -> tuple[Array, Metadata]:
+    image = _load(path, stream, format_name).autorot()
+    if image.interpretation == "cmyk":
+        depth = 16 if image.format == "ushort" else 8
+        image = image.icc_transform("srgb", embedded=True, input_profile="cmyk", depth=depth)
+    elif image.interpretation in ("lab", "labq", "labs"):
+        image = image.colourspace("rgb16" if image.interpretation == "labs" else "srgb")
+    icc, xmp, iptc = (_blob(image, f"{name}-data") for name in ("icc-profile", "xmp", "iptc"))
+    return image.numpy(), Metadata(icc, exif, xmp, iptc, (image.xres, image.yres))
+
+
+def _decode_heic(path: Path, stream: BinaryIO, exif: bytes) -> tuple[Array, Metadata]:
+    stream.seek(0)
+    heif = _extra(path, "heic").open_heif(stream, convert_hdr_to_8bit=False)
+    icc, xmp = (heif.info.get(name) or b"" for name in ("icc_profile", "xmp"))
+    return np.array(heif), Metadata(icc, exif, xmp)
+
+
+def _decode_raw(path: Path, stream: BinaryIO) -> Array:
+    stream.seek(0)
+    with _extra(path, "raw").imread(stream) as raw:
+        developed: Array = raw.postprocess(
+            gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True
+        )
+    return developed

@@ -1,0 +1,110 @@
+"""Opening inputs and placing outputs, with one clear line when the system refuses."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from deblur_cli.errors import DeblurError, SettingsError
+
+PIPE = Path("-")
+
+
+class FileError(DeblurError):
+    """A file could not be read or written. The message starts with its name."""
+
+
+@cache
+def piped_bytes() -> bytes:
+    """Standard input, kept so that it can be opened more than once, like a file."""
+    return sys.stdin.buffer.read()
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn the system's complaint into a `FileError` about `path`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[BinaryIO]:
+    with naming(path), BytesIO(piped_bytes()) if path == PIPE else path.open("rb", 0) as stream:
+        yield stream
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_input(path) as stream:
+        return stream.read()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FileError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write `path` whole or not at all, making its folder if need be."""
+    with naming(path):
+        if path == PIPE:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        elif path.is_char_device() or path.is_fifo():  # renaming would replace /dev/null itself
+            path.write_bytes(data)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _replace(path, data)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".deblur-{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())  # some file systems report a full disk only here
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work, outputs that would replace an input or an unasked-for file."""
+    protected = {_identity(path) for path in inputs} - {None}
+    for path in outputs:
+        if path == PIPE:
+            continue
+        identity = _identity(path)
+        if identity in protected:
+            raise SettingsError(f"{path} is an input, and inputs are never replaced")
+        if identity and not overwrite:
+            raise SettingsError(f"{path} already exists; pass --overwrite to replace it")
+        with naming(path):
+            if path.is_dir():
+                raise SettingsError(f"{path} is a folder; give a file name")
+            if path.is_char_device():
+                continue
+            folder = next(parent for parent in path.parents if parent.exists())
+        if not folder.is_dir():
+            raise FileError(f"{path}: {folder} is not a folder")
+        if not os.access(folder, os.W_OK):
+            raise FileError(f"{path}: the folder {folder} is not writable")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file: links, and other letter case where that is ignored."""
+    if path == PIPE or not os.path.isfile(path):  # noqa: PTH113 - Path.is_file can raise
+        return None
+    status = path.stat()
+    return status.st_dev, status.st_ino

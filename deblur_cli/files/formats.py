@@ -1,0 +1,57 @@
+"""The formats of photographs, by file ending. Light to import, so that options can list them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from deblur_cli.errors import SettingsError
+
+MAX_MEGAPIXELS = 250.0
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format that can be written."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    saver: str  # in libvips's notation
+    max_bits: int
+    max_side: int
+    has_alpha: bool = True
+
+
+FORMATS = {
+    form.name: form
+    for form in (
+        Format("jpeg", (".jpg", ".jpeg", ".jpe", ".jfif"),
+               ".jpg[Q=96,subsample_mode=off,optimize_coding]", 8, 65_500, has_alpha=False),
+        Format("png", (".png",), ".png[compression=2,filter=up]", 16, 2**31),
+        Format("tiff", (".tif", ".tiff"), ".tif", 64, 2**31),
+        Format("webp", (".webp",), ".webp[lossless,exact,effort=1,Q=25]", 8, 16_383),
+        Format("avif", (".avif",), ".avif[Q=92,subsample_mode=off,effort=1]", 16, 16_384),
+    )
+}  # fmt: skip
+HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
+RAW_SUFFIXES = {
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
+    ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw",
+}  # fmt: skip
+_BY_SUFFIX = {suffix: form for form in FORMATS.values() for suffix in form.suffixes}
+PHOTO_SUFFIXES = {*_BY_SUFFIX, *HEIC_SUFFIXES, *RAW_SUFFIXES}
+
+
+def output_format(path: Path) -> Format:
+    if form := _BY_SUFFIX.get(path.suffix.lower()):
+        return form
+    endings = ", ".join(form.suffixes[0] for form in FORMATS.values())
+    raise SettingsError(f"{path}: cannot write this format; end the name with one of {endings}")
+
+
+def output_name(source: Path, format_name: str | None) -> Path:
+    """The source's own name, unless the format is changed or cannot be written."""
+    suffix = source.suffix.lower()
+    own = _BY_SUFFIX.get(suffix)
+    if own and format_name in (None, own.name):
+        return source
+    lossless = "tiff" if suffix in RAW_SUFFIXES else "png"
+    return source.with_suffix(FORMATS[format_name or lossless].suffixes[0])
