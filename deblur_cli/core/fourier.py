@@ -1,4 +1,4 @@
-"""Real float32 Fourier transforms of 2-D planes, in OpenCV's packed (CCS) layout.
+"""Real float32 Fourier transforms of planes or stacks of planes, in OpenCV's packed layout.
 
 A packed spectrum has the plane's shape. Complex spectra are multiplied with `product`. Real ones
 (`power`, `difference_power`) hold their value in both the real and the imaginary slot, so that
@@ -14,23 +14,40 @@ from deblur_cli.core.arrays import Array
 
 Shape = tuple[int, int]
 
+INVERSE = cv2.DFT_INVERSE | cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT
+
 
 def fast_size(length: int) -> int:
     """The smallest quick transform length from `length` up. Odd lengths are never quick."""
     return 2 * cv2.getOptimalDFTSize(-(-length // 2))
 
 
-def fft(plane: Array) -> Array:
-    return cv2.dft(np.asarray(plane, np.float32))
+def _transform(planes: Array, flags: int) -> Array:
+    planes = np.asarray(planes, np.float32)
+    result = np.empty(planes.shape, np.float32)
+    for index in np.ndindex(planes.shape[:-2]):
+        cv2.dft(planes[index], result[index], flags)
+    return result
 
 
-def ifft(spectrum: Array) -> Array:
-    return cv2.dft(spectrum, flags=cv2.DFT_INVERSE | cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+def fft(planes: Array) -> Array:
+    return _transform(planes, 0)
+
+
+def ifft(spectra: Array) -> Array:
+    return _transform(spectra, INVERSE)
 
 
 def product(first: Array, second: Array, conjugate: bool = False) -> Array:
-    """first * second (a convolution), or first * conj(second) (a correlation)."""
-    return cv2.mulSpectrums(first, second, 0, conjB=conjugate)
+    """first * second (a convolution), or first * conj(second) (a correlation).
+
+    `second` is a stack like `first`, or one spectrum for all of it.
+    """
+    result = np.empty(first.shape, np.float32)
+    for index in np.ndindex(first.shape[:-2]):
+        other = second if second.ndim == 2 else second[index]
+        cv2.mulSpectrums(first[index], other, 0, result[index], conjugate)
+    return result
 
 
 def _real_columns(width: int) -> list[int]:
@@ -41,10 +58,10 @@ def _real_columns(width: int) -> list[int]:
 def power(spectrum: Array) -> Array:
     """|spectrum|^2, as a real spectrum."""
     squared = product(spectrum, spectrum, conjugate=True)
-    height, width = squared.shape
-    squared[:, 2::2] = squared[:, 1 : width - 1 : 2]
+    height, width = squared.shape[-2:]
+    squared[..., 2::2] = squared[..., 1 : width - 1 : 2]
     columns = _real_columns(width)
-    squared[2::2, columns] = squared[1 : height - 1 : 2, columns]
+    squared[..., 2::2, columns] = squared[..., 1 : height - 1 : 2, columns]
     return squared
 
 

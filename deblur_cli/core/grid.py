@@ -1,4 +1,7 @@
-"""The periodic working grid that holds a picture, and differences on it."""
+"""The periodic working grid that holds a picture, and differences on it.
+
+Here, in the operators and in the solver, a stack (C, H, W) goes wherever a plane (H, W) does.
+"""
 
 from dataclasses import dataclass
 
@@ -24,20 +27,21 @@ class Grid:
 
     def embed(self, plane: Array) -> Array:
         """Surround a plane with zeros."""
-        whole = np.zeros(self.shape, np.float32)
-        whole[self.frame] = plane
+        whole = np.zeros(plane.shape[:-2] + self.shape, np.float32)
+        whole[..., *self.frame] = plane
         return whole
 
     def pad(self, plane: Array) -> Array:
         """Surround a plane with values that join its opposite edges smoothly."""
         whole = self.embed(plane)
         rows, columns = self.frame
-        _bridge(whole[:, columns], rows)
-        _bridge(whole.T, columns)
+        for layer in whole.reshape(-1, *self.shape):
+            _bridge(layer[:, columns], rows)
+            _bridge(layer.T, columns)
         return whole
 
     def crop(self, plane: Array) -> Array:
-        return plane[self.frame]
+        return plane[..., *self.frame]
 
 
 def _bridge(plane: Array, known: slice) -> None:
@@ -58,9 +62,9 @@ def gradient(plane: Array) -> tuple[Array, Array]:
     across, down = np.empty(plane.shape, plane.dtype), np.empty(plane.shape, plane.dtype)
     flat = plane.reshape(-1)
     np.subtract(flat[1:], flat[:-1], out=across.reshape(-1)[:-1])
-    across[:, -1] = plane[:, 0] - plane[:, -1]
-    np.subtract(plane[1:], plane[:-1], out=down[:-1])
-    down[-1] = plane[0] - plane[-1]
+    across[..., -1] = plane[..., 0] - plane[..., -1]
+    np.subtract(plane[..., 1:, :], plane[..., :-1, :], out=down[..., :-1, :])
+    down[..., -1, :] = plane[..., 0, :] - plane[..., -1, :]
     return across, down
 
 
@@ -69,8 +73,17 @@ def gradient_adjoint(across: Array, down: Array) -> Array:
     plane = np.empty(across.shape, across.dtype)
     flat = across.reshape(-1)
     np.subtract(flat[:-1], flat[1:], out=plane.reshape(-1)[1:])
-    plane[:, 0] = across[:, -1] - across[:, 0]
+    plane[..., 0] = across[..., -1] - across[..., 0]
     plane -= down
-    plane[1:] += down[:-1]
-    plane[0] += down[-1]
+    plane[..., 1:, :] += down[..., :-1, :]
+    plane[..., 0, :] += down[..., -1, :]
     return plane
+
+
+def to_planes(image: Array) -> Array:
+    """(H, W) or (H, W, C) to (C, H, W)."""
+    return np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1))
+
+
+def from_planes(planes: Array) -> Array:
+    return planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0)

@@ -103,7 +103,7 @@ class UniformBlur:
         def step(_: Estimate, pull: Array, penalty: Penalty) -> Estimate:
             solution = fft(pull)
             if not penalty.intensity:
-                solution[0, 0] = 0  # differences sum to zero, but for rounding that beta magnifies
+                solution[..., 0, 0] = 0  # differences sum to 0, but beta magnifies their rounding
             solution += data
             solution /= self._denominator(penalty)
             return Estimate(ifft(solution), lambda: ifft(product(solution, self.spectrum)))

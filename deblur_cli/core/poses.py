@@ -44,6 +44,14 @@ class PoseWeights:
         right, down = np.abs(np.concatenate(rim)).max(axis=0)
         return int(down) + 2, int(right) + 2
 
+    @property
+    def variation(self) -> float:
+        """How far a typical tap moves per pixel of travel across the frame."""
+        turn = np.abs(self.poses[:, 2])
+        if self.focal_length:
+            turn = turn + np.hypot(*self.poses[:, :2].T) * max(self.shape) / self.focal_length**2
+        return float(np.sqrt(self.weights @ turn**2))
+
     def local_kernel(self, x: float, y: float, reach: tuple[int, int] | None = None) -> Array:
         """The kernel that the poses imply at pixel (x, y), of shape 2 * reach + 1."""
         reach = reach or self.reach
@@ -84,3 +92,16 @@ def bilinear_taps(shifts: Array, reach: tuple[int, int]) -> tuple[Array, Array]:
 
 # Either model of blur: a kernel for the whole frame, or pose weights.
 Blur = Array | PoseWeights
+
+
+def blur_reach(blur: Blur) -> tuple[int, int]:
+    """Rows and columns from a kernel's origin to its farthest tap."""
+    return blur.reach if isinstance(blur, PoseWeights) else (len(blur) // 2, blur.shape[1] // 2)
+
+
+def kernel_at(blur: Blur, window: tuple[slice, slice]) -> Array:
+    """The kernel in the middle of a window."""
+    if not isinstance(blur, PoseWeights):
+        return blur
+    y, x = ((span.start + span.stop - 1) / 2 for span in window)
+    return blur.local_kernel(x, y)

@@ -1,0 +1,161 @@
+"""The non-uniform blur operator: overlapping tiles, each with the kernel that the poses imply.
+
+Local kernels sit on a square lattice, and their outputs are interpolated bilinearly between its
+nodes, so the blur varies without seams (the efficient filter flow of Hirsch et al.).
+"""
+
+from itertools import product
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import INTENSITY_ONLY, Terms
+from deblur_cli.core.fourier import INVERSE, fast_size, fft, ifft, kernel_spectrum, power
+from deblur_cli.core.grid import Grid
+from deblur_cli.core.operators import (
+    Estimate,
+    Operator,
+    Penalty,
+    QuadraticStep,
+    UniformBlur,
+    pinned_spectrum,
+)
+from deblur_cli.core.poses import Blur, PoseWeights
+
+# How far, in pixels, a typical tap may move from one node to the next.
+DRIFT = 0.9
+SPACING_LIMITS = (24, 256)
+
+
+class _Axis:
+    """The lattice along one axis. Tiles are cut from a periodic extension of the grid."""
+
+    def __init__(self, length: int, spacing: float, reach: int) -> None:
+        count = int(np.ceil(length / spacing))
+        step = -(-length // (2 * count)) * 2
+        self.size = fast_size(2 * step + 2 * reach)
+        self.lead = (self.size - step) // 2
+        self.source = (np.arange((count - 1) * step + self.size) - self.lead) % length
+        self.nodes = (np.arange(count) + 0.5) * step - 0.5
+        self.spans = [slice(i * step, i * step + self.size) for i in range(count)]
+        offset = np.arange(self.size, dtype=np.float32) - (self.size - 1) / 2
+        # The end nodes rule alone out to the grid's rim.
+        position = [np.clip(node + offset, self.nodes[0], self.nodes[-1]) for node in self.nodes]
+        hats = 1 - np.abs(np.array(position) - self.nodes[:, None]) / step
+        self.hats = (np.maximum(hats, 0) * (np.abs(offset) < step)).astype(np.float32)
+        ramp = np.minimum((self.size / 2 - np.abs(offset)) / (self.size / 2 - step), 1)
+        self.taper = np.sin(np.pi / 2 * ramp) ** 2
+
+    def fold(self, extended: Array, length: int) -> Array:
+        """The adjoint of taking rows `source`."""
+        folded = np.zeros((length, extended.shape[1]), np.float32)
+        for start in range(0, len(extended), length):
+            rows = extended[start : start + length]
+            folded[: len(rows)] += rows
+        return np.roll(folded, -self.lead, axis=0)
+
+
+class PoseBlur:
+    """Blur by weighted poses, on a grid whose frame starts at `origin` (row, column) of theirs."""
+
+    def __init__(
+        self,
+        poses: PoseWeights,
+        grid: Grid,
+        terms: Terms = INTENSITY_ONLY,
+        origin: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.grid = grid
+        reach = poses.reach
+        spacing = float(np.clip(DRIFT / max(poses.variation, 1e-9), *SPACING_LIMITS))
+        self._down, self._across = down, across = [
+            _Axis(length, spacing, margin) for length, margin in zip(grid.shape, reach, strict=True)
+        ]
+        self._tile = (down.size, across.size)
+        top, left = origin[0] - grid.frame[0].start, origin[1] - grid.frame[1].start
+        self._spectra = np.array(
+            [
+                kernel_spectrum(poses.local_kernel(left + x, top + y, reach), self._tile)
+                for y, x in product(down.nodes, across.nodes)
+            ]
+        )
+        self._windows = list(product(down.spans, across.spans))
+        self._hats = [np.outer(*pair) for pair in product(down.hats, across.hats)]
+        self._taper = np.outer(down.taper, across.taper)
+        self._data = pinned_spectrum(terms, self._tile)
+        self._power = power(self._spectra)
+        self._wiener_filters: dict[Penalty, Array] = {}
+        self._last_filters: dict[Penalty, Array] = {}
+
+    def forward(self, plane: Array) -> Array:
+        return self._filter(plane, self._spectra)
+
+    def adjoint(self, plane: Array) -> Array:
+        if plane.ndim == 3:
+            return np.array([self.adjoint(layer) for layer in plane])
+        total = self._blank()
+        known = self._blank()
+        self._inside(known)[:] = plane
+        for window, hat, spectrum in zip(self._windows, self._hats, self._spectra, strict=True):
+            tile = cv2.mulSpectrums(cv2.dft(known[window] * hat), spectrum, 0, conjB=True)
+            total[window] += cv2.dft(tile, flags=INVERSE)
+        height, width = self.grid.shape
+        return np.ascontiguousarray(self._across.fold(self._down.fold(total, height).T, width).T)
+
+    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+        """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
+        return self._filter(residual, self._wiener(penalty, self._wiener_filters), inverse=True)
+
+    def fit(self, blurred: Array) -> QuadraticStep:
+        def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
+            # Start from the priors' own minimum: tiles then invert only a small residual.
+            stiffness = penalty.spectrum(self.grid.shape)
+            stiffness[0, 0] = 1
+            wish = fft(pull) / stiffness
+            if penalty.intensity:
+                wish[..., 0, 0] /= penalty.intensity
+            else:
+                wish[..., 0, 0] = last.image.sum(axis=(-2, -1))
+            image = ifft(wish)
+            if penalty not in self._last_filters:
+                self._last_filters.clear()
+            filters = self._wiener(penalty, self._last_filters)
+            image += self._filter(blurred - self.forward(image), filters, inverse=True)
+            return Estimate(image, lambda: self.forward(image))
+
+        return step
+
+    def _wiener(self, penalty: Penalty, cache: dict[Penalty, Array]) -> Array:
+        if penalty not in cache:
+            damping = penalty.spectrum(self._tile) / self._data
+            cache[penalty] = self._spectra / (self._power + damping)
+        return cache[penalty]
+
+    def _filter(self, plane: Array, spectra: Array, inverse: bool = False) -> Array:
+        if plane.ndim == 3:
+            return np.array([self._filter(layer, spectra, inverse) for layer in plane])
+        extended = plane.take(self._down.source, axis=0).take(self._across.source, axis=1)
+        total = self._blank()
+        for window, hat, spectrum in zip(self._windows, self._hats, spectra, strict=True):
+            # An inverse filter reaches past the tile's margin, and would ring at a hard cut.
+            tile = extended[window] * self._taper if inverse else extended[window]
+            tile = cv2.mulSpectrums(cv2.dft(tile), spectrum, 0, conjB=inverse)
+            cv2.accumulateProduct(cv2.dft(tile, flags=INVERSE), hat, total[window])
+        return self._inside(total).copy()
+
+    def _blank(self) -> Array:
+        return np.zeros((len(self._down.source), len(self._across.source)), np.float32)
+
+    def _inside(self, extended: Array) -> Array:
+        height, width = self.grid.shape
+        return extended[self._down.lead :, self._across.lead :][:height, :width]
+
+
+def blur_operator(
+    blur: Blur, grid: Grid, terms: Terms = INTENSITY_ONLY, origin: tuple[int, int] = (0, 0)
+) -> Operator:
+    """The operator for either model of blur, on the part of the picture that starts at `origin`."""
+    if isinstance(blur, PoseWeights):
+        return PoseBlur(blur, grid, terms, origin)
+    return UniformBlur(blur, grid, terms)

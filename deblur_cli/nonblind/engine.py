@@ -1,0 +1,93 @@
+"""Restoring a picture of any size whose blur is known."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import DEFAULT, Weights
+from deblur_cli.core.grid import from_planes
+from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
+from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.errors import DeblurError
+from deblur_cli.nonblind.levels import Levels
+from deblur_cli.nonblind.misfit import effective_noise
+from deblur_cli.nonblind.tile import FinalPrior, Tile, Tone
+from deblur_cli.nonblind.tone import choose_tone
+from deblur_cli.nonblind.tv import restore_tv
+from deblur_cli.settings.nonblind import NonblindSettings
+
+log = logging.getLogger(__name__)
+
+TILE_SIDE = 768
+LARGEST_TILE_SIDE = 1536
+
+
+@dataclass(frozen=True)
+class NonblindResult:
+    """The sharp picture, with the tone and the deviation of the noise that were assumed."""
+
+    image: Array
+    tone: Tone
+    noise: float
+
+
+def deconvolve(
+    blurred: Array,
+    blur: Blur,
+    settings: NonblindSettings = NonblindSettings(),
+    weights: Weights = DEFAULT,
+    progress: Progress = no_progress,
+) -> NonblindResult:
+    """Undo a known blur in an (H, W) or (H, W, 3) picture of any range.
+
+    `blur` is pose weights, or a kernel whose origin is (height // 2, width // 2); it need not sum
+    to 1. Light from outside the frame is treated as unknown, and clipped pixels as lower bounds.
+    """
+    blurred = np.asarray(blurred, np.float32)
+    blur = _checked(blur, blurred.shape)
+    levels = Levels.of(blurred)
+    if not np.isfinite(levels.span) or np.isnan(blurred.max()):
+        raise DeblurError("the picture has pixels that are not finite")
+    picture = levels.normalise(blurred)
+    noise = effective_noise(picture, blur)
+    tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
+    log.debug("restoring with tone %s and noise %.4f", tone, noise)
+    restore = _final_prior(settings)
+
+    def restore_window(window: Window) -> Array:
+        tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
+        return levels.restore(from_planes(tile.operator.grid.crop(restore(tile, settings))))
+
+    margin = 2 * max(blur_reach(blur)) + 16
+    side = int(np.clip(10 * margin, TILE_SIDE, LARGEST_TILE_SIDE))
+    sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
+    return NonblindResult(sharp, tone, noise * levels.span)
+
+
+def _final_prior(settings: NonblindSettings) -> FinalPrior:
+    return restore_tv
+
+
+def _checked(blur: Blur, shape: tuple[int, ...]) -> Blur:
+    size = f"{shape[1]}x{shape[0]}"
+    if isinstance(blur, PoseWeights):
+        if tuple(blur.shape) != shape[:2]:
+            theirs = f"{blur.shape[1]}x{blur.shape[0]}"
+            raise DeblurError(f"the pose weights are for a {theirs} picture, not a {size} one")
+        if max(blur.reach) > max(shape[:2]):
+            raise DeblurError(f"the poses move the picture by more than its size ({size})")
+        return blur
+    kernel = np.asarray(blur, np.float64)
+    if kernel.ndim != 2 or not kernel.size:
+        raise DeblurError(f"the kernel must be a 2-D array, not one of shape {kernel.shape}")
+    if not np.isfinite(kernel).all():
+        raise DeblurError("the kernel has values that are not finite")
+    if kernel.sum() <= 0:
+        raise DeblurError("the kernel's values must add up to more than zero")
+    if len(kernel) > shape[0] or kernel.shape[1] > shape[1]:
+        theirs = f"{kernel.shape[1]}x{len(kernel)}"
+        raise DeblurError(f"the kernel ({theirs}) is larger than the picture ({size})")
+    return np.asarray(kernel / kernel.sum(), np.float32)

@@ -1,0 +1,69 @@
+"""What a final prior is given: one tile of the picture, on its working grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.grid import Grid, to_planes
+from deblur_cli.core.operators import Operator
+from deblur_cli.core.pose_blur import blur_operator
+from deblur_cli.core.poses import Blur, blur_reach, kernel_at
+from deblur_cli.core.tiling import Window
+from deblur_cli.core.tone import to_linear
+from deblur_cli.settings.nonblind import NonblindSettings
+
+Tone = Literal["linear", "encoded"]
+
+# JPEG and noise leave clipped pixels a little under white.
+CLIPPED = 0.98
+# Room, beyond the kernel's own, for opposite edges to meet without a step.
+SLACK = 9
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`blurred` is a stack (C, H, W) of encoded values with white at 1, padded to the grid."""
+
+    blurred: Array
+    operator: Operator
+    kernel: Array  # in the tile's middle
+    terms: Terms
+    noise: float
+    tone: Tone
+
+    @classmethod
+    def cut(
+        cls, pixels: Array, window: Window, blur: Blur, terms: Terms, noise: float, tone: Tone
+    ) -> "Tile":
+        """From `pixels`, which are the part `window` of the picture that `blur` describes."""
+        grid = Grid.around(pixels.shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)))
+        operator = blur_operator(blur, grid, terms, (window[0].start, window[1].start))
+        return cls(
+            grid.pad(to_planes(pixels)), operator, kernel_at(blur, window), terms, noise, tone
+        )
+
+    @cached_property
+    def light(self) -> Array:
+        """`blurred` in the values on which the blur acted."""
+        return to_linear(self.blurred) if self.tone == "linear" else self.blurred
+
+    @cached_property
+    def inside(self) -> Array:
+        """(H, W): 1 where the picture was seen, 0 on the padding."""
+        mask = np.zeros(self.operator.grid.shape, np.float32)
+        mask[self.operator.grid.frame] = 1
+        return mask
+
+    @cached_property
+    def clipped(self) -> Array:
+        """Where `blurred` is only a lower bound."""
+        return (self.blurred > CLIPPED) & (self.inside > 0)
+
+
+# Returns the sharp stack, encoded, on the tile's whole grid.
+FinalPrior = Callable[[Tile, NonblindSettings], Array]

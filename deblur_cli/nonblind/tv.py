@@ -1,0 +1,57 @@
+"""Weighted data terms with total variation (Pan et al., Eq. 14)."""
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import data_spectrum
+from deblur_cli.core.fourier import fast_size, kernel_spectrum, power
+from deblur_cli.core.observation import PartialObservation
+from deblur_cli.core.priors.lower_bound import LowerBound
+from deblur_cli.core.priors.total_variation import TotalVariation
+from deblur_cli.core.solver import solve
+from deblur_cli.core.tone import to_encoded
+from deblur_cli.nonblind.highlights import recover_highlights
+from deblur_cli.nonblind.tile import Tile
+from deblur_cli.settings.nonblind import NonblindSettings
+
+ROUNDS = 16
+# mu, in units of the noise that the data term lets through.
+STRENGTH = 1.2
+# ADMM's couplings. They set how soon it converges, not where.
+DATA_COUPLING = 0.12
+PRIOR_COUPLING = 25.0
+
+
+def restore_tv(tile: Tile, settings: NonblindSettings) -> Array:
+    mu = (settings.mu or noise_matched_mu(tile)) * settings.smoothness
+    sharp = minimise_tv(tile, mu, ROUNDS, recover_highlights(tile))
+    return to_encoded(sharp) if tile.tone == "linear" else sharp
+
+
+def noise_matched_mu(tile: Tile) -> float:
+    """In proportion to the deviation of K'S noise, so that it suits any kernel and any weights."""
+    shape = (fast_size(2 * len(tile.kernel) + 16), fast_size(2 * tile.kernel.shape[1] + 16))
+    passed = power(kernel_spectrum(tile.kernel, shape)) * data_spectrum(tile.terms, shape) ** 2
+    return STRENGTH * tile.noise * float(np.sqrt(passed.mean()))
+
+
+def minimise_tv(tile: Tile, mu: float, rounds: int, start: Array | None = None) -> Array:
+    """The sharp stack, in the values of `tile.light`."""
+    linear = tile.tone == "linear"
+    weight = tile.inside / DATA_COUPLING
+    if linear:
+        weight = weight * _steepness(tile.light) ** 2
+    mu /= DATA_COUPLING
+    priors = (
+        TotalVariation(mu, (lambda light: _steepness(light.mean(axis=0))) if linear else None),
+        LowerBound(min(0.0, float(tile.light.min()))),
+    )
+    observation = PartialObservation(tile.light, weight, tile.clipped)
+    betas = [PRIOR_COUPLING * mu] * rounds
+    return solve(tile.operator, tile.light, priors, betas, start, observation)
+
+
+def _steepness(light: Array) -> Array:
+    """How much a change in light shows: the tone curve's slope, eased in deep shadow."""
+    slope: Array = ((np.maximum(light, 0) + 0.04) / 0.24) ** -0.45
+    return slope
