@@ -1,13 +1,14 @@
 """Restoring a picture of any size whose blur is known."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
+from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
@@ -21,6 +22,7 @@ from deblur_cli.settings.nonblind import NonblindSettings
 
 log = logging.getLogger(__name__)
 
+DEFAULT_SETTINGS = NonblindSettings()
 TILE_SIDE = 768
 LARGEST_TILE_SIDE = 1536
 
@@ -37,7 +39,7 @@ class NonblindResult:
 def deconvolve(
     blurred: Array,
     blur: Blur,
-    settings: NonblindSettings = NonblindSettings(),
+    settings: NonblindSettings = DEFAULT_SETTINGS,
     weights: Weights = DEFAULT,
     progress: Progress = no_progress,
 ) -> NonblindResult:
@@ -52,6 +54,7 @@ def deconvolve(
     if not np.isfinite(levels.span) or np.isnan(blurred.max()):
         raise DeblurError("the picture has pixels that are not finite")
     picture = levels.normalise(blurred)
+    white_noise = estimate_noise(picture)
     noise = effective_noise(picture, blur)
     tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
@@ -59,6 +62,7 @@ def deconvolve(
 
     def restore_window(window: Window) -> Array:
         tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
+        tile = replace(tile, white_noise=white_noise)
         return levels.restore(from_planes(tile.operator.grid.crop(restore(tile, settings))))
 
     margin = 2 * max(blur_reach(blur)) + 16

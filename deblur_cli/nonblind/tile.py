@@ -33,8 +33,9 @@ class Tile:
     operator: Operator
     kernel: Array  # in the tile's middle
     terms: Terms
-    noise: float
+    noise: float  # with JPEG and kernel error
     tone: Tone
+    white_noise: float = 0.0  # the part of `noise` that reaches the finest detail
 
     @classmethod
     def cut(

@@ -8,14 +8,17 @@ from deblur_cli.core.grid import gradient
 from deblur_cli.core.poses import Blur, kernel_at
 from deblur_cli.core.tiling import Window
 from deblur_cli.core.tone import to_encoded
+from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.probes import probe_plane, probe_windows
 from deblur_cli.nonblind.tile import Tile, Tone
 from deblur_cli.nonblind.tv import minimise_tv, noise_matched_mu
 
-ROUNDS = 10
-PROBES = 2
+ROUNDS = 20
+MOST_PROBES = 3
+# Evidence after which no more crops are tried.
+DECISIVE = 0.2
 # Strong enough that ringing, the sign of the wrong tone, is not fitted for free.
-FIRMNESS = 2.0
+FIRMNESS = 3.0
 
 
 def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
@@ -34,14 +37,18 @@ def tone_evidence(blurred: Array, blur: Blur, noise: float) -> float:
         tile = Tile.cut(plane[window], window, kernel_at(blur, window), INTENSITY_ONLY, noise, tone)
         return _encoded_cost(tile)
 
-    windows = probe_windows(plane, blur, PROBES)
-    return sum(float(np.log(cost(w, "encoded") / cost(w, "linear"))) for w in windows)
+    evidence = 0.0
+    for window in probe_windows(plane, blur, MOST_PROBES):
+        evidence += float(np.log(cost(window, "encoded") / cost(window, "linear")))
+        if abs(evidence) > DECISIVE:
+            break
+    return evidence
 
 
 def _encoded_cost(tile: Tile) -> float:
     """Misfit plus variation, both on encoded values, so that the two tones can be compared."""
     mu = FIRMNESS * noise_matched_mu(tile)
-    sharp = minimise_tv(tile, mu, ROUNDS)
+    sharp = minimise_tv(tile, mu, ROUNDS, recover_highlights(tile))
     reblurred = tile.operator.forward(sharp)
     if tile.tone == "linear":
         sharp, reblurred = to_encoded(np.maximum(sharp, 0)), to_encoded(reblurred)

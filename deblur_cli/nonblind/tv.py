@@ -4,7 +4,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import data_spectrum
-from deblur_cli.core.fourier import fast_size, kernel_spectrum, power
+from deblur_cli.core.fourier import fast_size, frequencies, kernel_spectrum, power
 from deblur_cli.core.observation import PartialObservation
 from deblur_cli.core.priors.lower_bound import LowerBound
 from deblur_cli.core.priors.total_variation import TotalVariation
@@ -16,10 +16,14 @@ from deblur_cli.settings.nonblind import NonblindSettings
 
 ROUNDS = 16
 # mu, in units of the noise that the data term lets through.
-STRENGTH = 1.2
+STRENGTH = 1.05
+# JPEG and kernel error lie below this frequency, in cycles per pixel.
+COARSE_BAND = 0.25
+# White noise costs more: its peaks pass for fine detail.
+WHITE_EMPHASIS = 1.6
 # ADMM's couplings. They set how soon it converges, not where.
-DATA_COUPLING = 0.12
-PRIOR_COUPLING = 25.0
+DATA_COUPLING = 0.2
+PRIOR_COUPLING = 15.0
 
 
 def restore_tv(tile: Tile, settings: NonblindSettings) -> Array:
@@ -32,7 +36,9 @@ def noise_matched_mu(tile: Tile) -> float:
     """In proportion to the deviation of K'S noise, so that it suits any kernel and any weights."""
     shape = (fast_size(2 * len(tile.kernel) + 16), fast_size(2 * tile.kernel.shape[1] + 16))
     passed = power(kernel_spectrum(tile.kernel, shape)) * data_spectrum(tile.terms, shape) ** 2
-    return STRENGTH * tile.noise * float(np.sqrt(passed.mean()))
+    coarse = np.exp(-((np.hypot(*frequencies(shape)) / COARSE_BAND) ** 2))
+    spectrum = (WHITE_EMPHASIS * tile.white_noise) ** 2 * (1 - coarse) + tile.noise**2 * coarse
+    return STRENGTH * float(np.sqrt(np.mean(passed * spectrum)))
 
 
 def minimise_tv(tile: Tile, mu: float, rounds: int, start: Array | None = None) -> Array:
