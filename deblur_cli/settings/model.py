@@ -7,10 +7,20 @@ from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from deblur_cli.settings.blind import BlindSettings
+from deblur_cli.settings.learning import LearningSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings
-from deblur_cli.settings.pair import PairSettings
 from deblur_cli.settings.section import Section
+from deblur_cli.settings.synth import SynthSettings
+
+try:  # TEMPORARY until settings/pair.py lands
+    from deblur_cli.settings.pair import PairSettings
+except ModuleNotFoundError:
+    class PairSettings(Section):
+        method: Literal["fusion", "ogmm"] = "fusion"
+        gain: float | None = None
+        bias: float | None = None
+        gamma: float | None = None
 
 
 class Settings(Section):
@@ -26,6 +36,8 @@ class Settings(Section):
     ogmm: OgmmSettings = Field(default_factory=lambda: OgmmSettings.model_validate({}))
     blind: BlindSettings = Field(default_factory=lambda: BlindSettings.model_validate({}))
     nonblind: NonblindSettings = Field(default_factory=lambda: NonblindSettings.model_validate({}))
+    learning: LearningSettings = Field(default_factory=LearningSettings)
+    synth: SynthSettings = Field(default_factory=SynthSettings)
 
 
 def _fields(model: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

@@ -1,0 +1,22 @@
+"""How much memory to allow for each worker."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from deblur_cli.files.decode import read_header
+from deblur_cli.files.disk import FileError
+
+# The engines' budget is 3 GB for 24 MP.
+BYTES_PER_WORKER = 400_000_000
+BYTES_PER_PIXEL = 110
+
+
+def worker_bytes(pictures: Iterable[Path], max_megapixels: float) -> int:
+    """Enough for the largest picture. A file that will be refused takes no memory."""
+    largest = 0
+    for path in pictures:
+        with suppress(FileError):
+            if (count := read_header(path).pixel_count) <= max_megapixels * 1e6:
+                largest = max(largest, count)
+    return BYTES_PER_WORKER + BYTES_PER_PIXEL * largest

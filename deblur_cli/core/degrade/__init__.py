@@ -1,0 +1,1 @@
+"""Seeded models of blur and noise, for making test and training pictures."""

@@ -1,0 +1,160 @@
+import csv
+import json
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage import metrics as skimage
+
+from deblur_cli.core import metrics
+from deblur_cli.files.decode import read_photo
+from deblur_cli.files.encode import write_photo
+from deblur_cli.files.flow import encode_flow, read_flow
+from deblur_cli.files.photo import Photo
+from deblur_cli.report.debug import write_trace
+
+GREY = np.full((32, 32), 100 / 255, np.float32)
+
+
+@pytest.fixture
+def save(tmp_path):
+    return lambda name, pixels: write_photo(tmp_path / name, Photo(pixels))
+
+
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:139, :, 0], np.s_[:11, :11]])
+def test_metrics_agree_with_scikit_image(photograph, part):
+    truth, image = photograph[part], cv2.blur(photograph, (5, 3))[part]
+    a, b = image.astype(float), truth.astype(float)
+    assert metrics.mse(image, truth) == pytest.approx(skimage.mean_squared_error(b, a))
+    assert metrics.psnr(image, truth) == pytest.approx(skimage.peak_signal_noise_ratio(b, a))
+    expected = skimage.structural_similarity(
+        a,
+        b,
+        data_range=1,
+        gaussian_weights=True,
+        use_sample_covariance=False,
+        channel_axis=2 if a.ndim == 3 else None,
+    )
+    assert metrics.ssim(image, truth) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (3.25, -6.5), (-8, 8)])
+@pytest.mark.parametrize("crop", [64, 1024])
+def test_alignment_finds_the_shift(photograph, shift, crop, monkeypatch):
+    monkeypatch.setattr(metrics, "ALIGN_CROP", crop)
+    truth = cv2.GaussianBlur(photograph, (0, 0), 1.5)
+    image, inner, found = metrics.align(ndimage.shift(truth, (*shift[::-1], 0)), truth, 8)
+    assert found == shift
+    assert image.shape == (176, 240, 3)
+    assert metrics.psnr(image, inner) > 45
+
+
+def test_kernel_similarity_forgives_only_shift_and_scale():
+    line = np.ones((1, 4))
+    assert metrics.kernel_similarity(np.pad(3 * line, (5, 0)), line) == pytest.approx(1)
+    assert metrics.kernel_similarity(line.T, line) == pytest.approx(0.25)
+
+
+def test_one_picture_as_table_and_json(deblur, save):
+    save("a.png", np.dstack([GREY + 10 / 255] * 3))
+    save("b.png", GREY)
+    table = deblur("eval", "a.png", "b.png").stdout
+    assert table.splitlines()[1].split() == ["a.png", "28.13", "0.9955", "100.00", "ok"]
+    assert "11x11" in table
+    assert json.loads(deblur("eval", "a.png", "b.png", "--json").stdout)["mse"] == pytest.approx(
+        100
+    )
+    same = deblur("eval", "b.png", "b.png", "--json", "--min-psnr", 99)
+    assert (same.exit_code, json.loads(same.stdout)["psnr"]) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [(["--min-psnr", 28], 0), (["--min-psnr", 28.2], 3), (["--min-ssim", 0.999], 3)],
+)
+def test_thresholds(deblur, save, flags, code):
+    save("a.png", GREY + 10 / 255)
+    save("b.png", GREY)
+    assert deblur("eval", "a.png", "b.png", *flags).exit_code == code
+
+
+def test_folders_with_a_missing_result_in_every_form(deblur, save, tmp_path):
+    for name in ("=1+1.png", "deep/b\x01<&.png", "lost.png"):
+        save(f"truth/{name}", GREY)
+    save("out/=1+1.tif", GREY + 10 / 255)
+    save("out/deep/B\x01<&.png", GREY + 1 / 255)
+    done = deblur("eval", "out", "truth", "--min-psnr", 30, "--csv", "s.csv", "--junit", "s.xml",
+                  "--report", "s.html", "--json", "-j", 1)  # fmt: skip
+    assert done.exit_code == 1
+    assert "lost.png" in done.stderr
+    assert json.loads(done.stdout)["mse"] == pytest.approx(50.5)
+    rows = list(csv.DictReader((tmp_path / "s.csv").read_text("utf-8").splitlines()))
+    assert [row["status"] for row in rows] == ["missed", "ok", "failed"]
+    assert rows[0]["name"] == "'=1+1.png"
+    cases = ElementTree.parse(tmp_path / "s.xml").iter("testcase")
+    assert [case.find("failure") is None for case in cases] == [False, True, False]
+    assert "&lt;&amp;.png" in (tmp_path / "s.html").read_text("utf-8")
+
+
+def test_error_ratio_and_success_rates(deblur, save):
+    for name, error in (("a.png", 5), ("b.png", 8)):
+        save(f"truth/{name}", GREY)
+        save(f"known/{name}", GREY + 4 / 255)
+        save(f"blind/{name}", GREY + error / 255)
+    done = deblur("eval", "blind", "truth", "--known-kernel-result", "known", "--json", "-j", 1)
+    scores = json.loads(done.stdout)
+    assert [s["error_ratio"] for s in scores["results"]] == pytest.approx([25 / 16, 4], rel=1e-4)
+    assert scores["success_rates"] == {"2": 0.5, "3": 0.5, "5": 1}
+
+
+def test_flow_errors_leave_out_unknown_pixels(deblur, tmp_path):
+    truth = np.zeros((4, 6, 2), np.float32)
+    truth[0] = 1e10
+    cv2.writeOpticalFlow(str(tmp_path / "truth.flo"), truth)
+    (tmp_path / "a.flo").write_bytes(encode_flow(np.full((4, 6, 2), (0.6, 0.8))))
+    scores = json.loads(deblur("eval", "a.flo", "truth.flo", "--json").stdout)
+    assert (scores["endpoint_error"], scores["angular_error"]) == pytest.approx((1, 45))
+
+
+def test_kernel_files_are_recognised(deblur, tmp_path):
+    (tmp_path / "a.csv").write_text("1,1,0,0\n")
+    (tmp_path / "b.csv").write_text("1,1,1,1\n")
+    scores = json.loads(deblur("eval", "a.csv", "b.csv", "--json").stdout)
+    assert scores["kernel_similarity"] == pytest.approx(0.5**0.5)
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "cause"),
+    [
+        (["small.png", "a.png"], 1, "is 32x8, but its reference is 32x32"),
+        (["small.png", "small.png"], 1, "11 pixels"),
+        (["missing.png", "a.png"], 1, "no such file"),
+        (["cut.flo", "cut.flo"], 1, "cut off"),
+        (["cut.flo", "cut.flo", "--min-psnr", 30], 2, "only to pictures"),
+        (["a.png", "a.png", "--csv", "a.png", "--overwrite"], 2, "never replaced"),
+        (["a.png", "a.png", "--csv", "-", "--json"], 2, "cannot share"),
+    ],
+)
+def test_refusals_take_one_line(deblur, save, tmp_path, args, code, cause):
+    save("a.png", GREY)
+    save("small.png", GREY[:8])
+    (tmp_path / "cut.flo").write_bytes(encode_flow(np.zeros((4, 4, 2)))[:-1])
+    done = deblur("eval", *args)
+    assert (done.exit_code, done.stdout, len(done.stderr.splitlines())) == (code, "", 1)
+    assert cause in done.stderr
+
+
+def test_debug_files(tmp_path):
+    flow = np.zeros((4, 6, 2), np.float32)
+    flow[:, :3, 0] = 2
+    write_trace(tmp_path, "a-flow", flow)
+    write_trace(tmp_path, "a-energy", np.array([3.0, 2.5]))
+    write_trace(tmp_path, "mask", np.array([[-1, 0.2, 2]], np.float32))
+    np.testing.assert_array_equal(read_flow(tmp_path / "a-flow.flo"), flow)
+    colours = read_photo(tmp_path / "a-flow.png").pixels
+    np.testing.assert_array_equal(colours[0, [0, 5]], [[1, 0, 0], [1, 1, 1]])
+    assert (tmp_path / "a-energy.csv").read_text() == "em_round,energy\n0,3\n1,2.5\n"
+    assert read_photo(tmp_path / "a-energy.png").pixels.std() > 0
+    np.testing.assert_allclose(read_photo(tmp_path / "mask.png").pixels, [[0, 0.2, 1]])
