@@ -1,1 +1,5 @@
-"""Estimating the blur from the picture alone."""
+"""Deblurring when the blur is unknown."""
+
+from deblur_cli.blind.engine import BlindResult, deblur_blind
+
+__all__ = ["BlindResult", "deblur_blind"]

@@ -1,0 +1,100 @@
+"""The kernel that best carries a latent image to the blurred one (Eq. 8)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.fourier import (
+    difference_power,
+    fast_size,
+    fft,
+    ifft,
+    kernel_spectrum,
+    product,
+    spectrum_kernel,
+)
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.kernels import normalised
+
+DESCENT_STEPS = 30
+
+
+@dataclass(frozen=True)
+class KernelSystem:
+    """The normal equations of Eq. 8, before gamma. Those of several crops add up.
+
+    sum_i w_i A_i'A_i is a convolution with `autocorrelation`, which is twice as wide as the kernel,
+    and sum_i w_i A_i'b_i is `correlation`.
+    """
+
+    autocorrelation: Array
+    correlation: Array
+
+    def __add__(self, other: "KernelSystem") -> "KernelSystem":
+        return KernelSystem(
+            self.autocorrelation + other.autocorrelation, self.correlation + other.correlation
+        )
+
+    def solve(self, start: Array, gamma: float) -> Array:
+        """The best non-negative kernel, by accelerated projected descent from `start`.
+
+        `gamma` is in hundredths of the matrix's diagonal, so it suits any size and contrast.
+        """
+        diagonal = float(self.autocorrelation.max())
+        if diagonal <= 0:
+            return start
+        lags = self.autocorrelation.shape
+        shape = fast_size(lags[0]), fast_size(lags[1])
+        matrix = kernel_spectrum(self.autocorrelation, shape)
+        ridge = gamma / 100 * diagonal
+        rate = 1 / (float(np.abs(matrix).max()) + ridge)
+        support = np.s_[: start.shape[0], : start.shape[1]]
+        kernel, ahead = start, np.zeros(shape, np.float32)
+        ahead[support] = start
+        for step in range(DESCENT_STEPS):
+            slope = ifft(product(fft(ahead), matrix))[support] - self.correlation
+            previous = kernel
+            kernel = np.maximum(ahead[support] * (1 - rate * ridge) - rate * slope, 0)
+            ahead[support] = kernel + step / (step + 3) * (kernel - previous)
+        return normalised(kernel)
+
+
+def kernel_system(
+    latent: Array,
+    edges: tuple[Array, Array],
+    blurred: Array,
+    known: Array,
+    kernel: Array,
+    terms: Terms,
+) -> KernelSystem:
+    """Eq. 8 for kernels of the shape of `kernel`. All pictures cover one working grid.
+
+    The derivative terms fit `edges` in place of the gradient of `latent`. Where `known` is false,
+    the blurred picture is taken to be what `kernel` predicts, so that it pulls neither way.
+    """
+    shape = blurred.shape
+    across, down = difference_power(shape)
+    intensity, dx, dy, dxx, dyy, dxy = (float(weight) for weight in terms)
+    # Each second derivative is a first derivative of one of the two gradients.
+    weights = [dx + dxx * across + dxy / 2 * down, dy + dyy * down + dxy / 2 * across]
+    sources, targets = list(edges), list(gradient(blurred))
+    masks = [known & np.roll(known, -1, axis) for axis in (1, 0)]
+    if intensity:
+        mean = latent.mean()
+        weights.append(intensity)
+        sources.append(latent - mean)
+        targets.append(blurred - mean)
+        masks.append(known)
+
+    blur = kernel_spectrum(kernel, shape)
+    normal, right = np.zeros((2, *shape), np.float32)
+    for weight, source, target, mask in zip(weights, sources, targets, masks, strict=True):
+        spectrum = fft(source)
+        filled = np.where(mask, target, ifft(product(spectrum, blur)))
+        weighted = spectrum * weight
+        normal += product(weighted, spectrum, conjugate=True)
+        right += product(fft(filled), weighted, conjugate=True)
+    lags = tuple(2 * side - 1 for side in kernel.shape)
+    return KernelSystem(spectrum_kernel(normal, lags), spectrum_kernel(right, kernel.shape))

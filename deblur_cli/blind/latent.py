@@ -1,0 +1,44 @@
+"""The intermediate latent image (Algorithm 1): only the salient edges, made sharp."""
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.operators import Operator
+from deblur_cli.core.priors.sparse import (
+    NormalizedSparsity,
+    SparseDarkChannel,
+    SparseGradients,
+    SparseIntensities,
+    strong_gradients,
+)
+from deblur_cli.core.solver import Prior, rising, solve
+from deblur_cli.settings.blind import BlindSettings, PriorName
+
+# The paper doubles beta. Tripling it finds the same kernels in two thirds of the rounds.
+BETA_GROWTH = 3.0
+TEXT_INTENSITY_WEIGHT = 0.02
+DARK_CHANNEL_WEIGHT = 0.2
+DARK_CHANNEL_PATCH = 15
+
+
+def latent_image(operator: Operator, padded: Array, settings: BlindSettings) -> Array:
+    """Solve Eq. 9 on the operator's grid, with the prior, lambda and beta_max of `settings`."""
+    first = 2 * settings.lambda_
+    betas = rising(first, max(settings.beta_max, 2 * first), BETA_GROWTH)
+    return solve(operator, padded, _priors(settings.prior, settings.lambda_), betas)
+
+
+def salient_edges(latent: Array, settings: BlindSettings) -> tuple[Array, Array]:
+    """The gradients that the prior keeps. What splitting leaves of the rest would hold blur."""
+    return strong_gradients(latent, (BETA_GROWTH * settings.lambda_ / settings.beta_max) ** 0.5)
+
+
+def _priors(name: PriorName, weight: float) -> list[Prior]:
+    match name:
+        case "gradient":
+            return [SparseGradients(weight)]
+        case "text":
+            return [SparseGradients(weight), SparseIntensities(TEXT_INTENSITY_WEIGHT * weight)]
+        case "dark-channel":
+            darkness = SparseDarkChannel(DARK_CHANNEL_WEIGHT * weight, DARK_CHANNEL_PATCH)
+            return [SparseGradients(weight), darkness]
+        case "normalized-sparsity":
+            return [NormalizedSparsity(weight)]

@@ -1,0 +1,65 @@
+"""Blur kernels: non-negative float32 arrays that sum to 1, with the origin at their middle tap."""
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+
+
+def identity_kernel() -> Array:
+    return np.ones((1, 1), np.float32)
+
+
+def normalised(taps: Array) -> Array:
+    """Scale to a sum of 1. Taps that hold nothing stand for no blur."""
+    total = float(taps.sum())
+    return (taps / total).astype(np.float32) if total > 0 else identity_kernel()
+
+
+def centre_of_mass(kernel: Array) -> Array:
+    """Row and column."""
+    centre: Array = np.indices(kernel.shape).reshape(2, -1) @ kernel.ravel() / kernel.sum()
+    return centre
+
+
+def spread(kernel: Array) -> float:
+    """Standard deviation along the longest axis, in pixels."""
+    moments = cv2.moments(kernel)
+    second = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
+    return float(np.sqrt(max(np.linalg.eigvalsh(second)[-1], 0) / moments["m00"]))
+
+
+def pruned(kernel: Array, faintest: float, smallest_island: float) -> Array:
+    """Drop taps under `faintest` of the peak, then islands under `smallest_island` of the mass."""
+    # Judging a tap with its neighbours keeps faint trails whole, and drops lone specks.
+    local = cv2.GaussianBlur(kernel, (3, 3), 0.7, borderType=cv2.BORDER_CONSTANT)
+    kept = local >= faintest * local.max()
+    kernel = normalised(kernel * kept)
+    _, islands = cv2.connectedComponents((kernel > 0).astype(np.uint8))
+    mass = np.bincount(islands.ravel(), kernel.ravel())
+    return normalised(kernel * (mass >= min(smallest_island, mass.max()))[islands])
+
+
+def recentred(kernel: Array, margin: int = 0, widest: int | None = None) -> Array:
+    """Centre on the tap nearest the centre of mass, with `margin` zeros around the last taps.
+
+    Taps that do not fit within `widest` pixels a side are cut off.
+    """
+    centre = centre_of_mass(kernel).round().astype(int)
+    reach = np.abs(np.argwhere(kernel) - centre).max(axis=0) + margin
+    if widest is not None:
+        reach = np.minimum(reach, widest // 2)
+    border = int(reach.max())
+    (top, left), (height, width) = centre + border - reach, 2 * reach + 1
+    return normalised(np.pad(kernel, border)[top : top + height, left : left + width])
+
+
+def rescaled(kernel: Array, factor: float = 1.0) -> Array:
+    """The same blur in a picture `factor` (1 or more) times as large, centred exactly."""
+    kernel = recentred(kernel)
+    height, width = (2 * int((side + 2) * factor / 2) + 1 for side in kernel.shape)
+    row, column = centre_of_mass(kernel)
+    step = 1 / factor
+    source = np.array([[step, 0, column - width // 2 * step], [0, step, row - height // 2 * step]])
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return normalised(np.maximum(cv2.warpAffine(kernel, source, (width, height), flags=flags), 0))
