@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from deblur_cli.batch.levels import Levels
 from deblur_cli.batch.plan import Job
-from deblur_cli.batch.work import Restored, Shot
+from deblur_cli.batch.work import Restored, Shot, levels_of
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Weights
 from deblur_cli.core.poses import Blur, PoseWeights
@@ -36,7 +35,7 @@ def _noisy_shot(settings: Settings, job: Job, blurred: Shot) -> Array:
     noisy = read_photo(job.inputs[1], settings.max_megapixels)
     # Shots of one kind share their levels, so that a manual gain means what it says.
     alike = (noisy.dtype, noisy.is_linear) == (blurred.photo.dtype, blurred.photo.is_linear)
-    levels = blurred.levels if alike else Levels.of(noisy)
+    levels = blurred.levels if alike else levels_of(noisy)
     if blurred.window:
         scales = np.divide(noisy.pixels.shape[:2], blurred.frame)
         rows, columns = (
@@ -44,7 +43,7 @@ def _noisy_shot(settings: Settings, job: Job, blurred: Shot) -> Array:
             for span, scale in zip(blurred.window, scales, strict=True)
         )
         noisy = noisy.cropped((rows, columns))
-    return levels.to_working(noisy.pixels)
+    return levels.normalise(noisy.pixels)
 
 
 def restore_blind(

@@ -95,16 +95,27 @@ def place_outputs(
         owners[key] = owner
     inputs = [*other_inputs, *(path for job in placed for path in job.inputs)]
     check_outputs((path for path, _ in claims), inputs, to.overwrite or to.skip_existing)
+    if to.debug_dir:
+        _check_debug_dir(to.debug_dir, inputs, to.overwrite or to.skip_existing)
     return placed
 
 
+def _check_debug_dir(folder: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """The names of debug files are not known in advance, so the folder is judged as a whole."""
+    if folder == PIPE or folder.is_file():
+        raise SettingsError(f"--debug-dir {folder} is not a folder")
+    if any(path.is_file() and path.resolve().parent == folder.resolve() for path in inputs):
+        raise SettingsError(f"--debug-dir {folder} holds an input; give it a folder of its own")
+    if not overwrite and any(folder.glob("*")):
+        raise SettingsError(f"--debug-dir {folder} is not empty; pass --overwrite to write into it")
+
+
 def _in_tree(job: Job, to: Destination) -> Job:
-    stem = job.name.with_suffix("")
     return replace(
         job,
         output=to.output / output_name(job.name, to.format_name),
         kernel_output=to.kernel and to.kernel / job.name.with_suffix(".png"),
-        debug_dir=to.debug_dir and to.debug_dir / stem,
+        debug_dir=to.debug_dir and to.debug_dir / job.name,
     )
 
 

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ from deblur_cli.report import logs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# joblib's configuration, and what it raises when a task has killed its worker.
+Backend = tuple[dict[str, object], type[Exception]]
 
 CONNECT_SECONDS = 15
 WAIT_FOR_WORKERS_SECONDS = 60
@@ -32,7 +36,9 @@ def limit_threads(count: int) -> None:
     single_threaded_blas()
     import cv2
     import pyvips
+    from threadpoolctl import threadpool_limits
 
+    threadpool_limits(1)  # a Dask worker has loaded BLAS already
     cv2.setNumThreads(count)
     pyvips.concurrency_set(count)
 
@@ -105,18 +111,14 @@ class Workers:
     ) -> Iterator[tuple[int, Result]]:
         from joblib import Parallel, delayed, parallel_config
 
-        threads, level = self.jobs // count, logs.package_log.level
-        if self.scheduler:
-            config, death = _cluster(self.scheduler)
-            count, threads = -1, 1
-        else:
-            from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-            config, death = {"backend": "loky", "inner_max_num_threads": 1}, TerminatedWorkerError
+        # joblib's advice on cancelled tasks would follow every Ctrl-C.
+        warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")
+        config, death = _cluster(self.scheduler) if self.scheduler else _processes(count)
+        threads, level = 1 if self.scheduler else self.jobs // count, logs.package_log.level
         calls = (delayed(_in_worker)(work, *entry, threads, level) for entry in batch.items())
         try:
             with parallel_config(**config):
-                yield from Parallel(count, return_as="generator_unordered", batch_size=1)(calls)
+                yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
         except death as error:
             raise WorkerLostError from error
 
@@ -129,9 +131,17 @@ def _in_worker(
     return index, work(item)
 
 
+def _processes(count: int) -> Backend:
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    # Ctrl-C reaches the workers too, and is the parent's to handle.
+    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    config = {"backend": "loky", "n_jobs": count, "inner_max_num_threads": 1, **deaf}
+    return config, TerminatedWorkerError
+
+
 @cache
-def _cluster(address: str) -> tuple[dict[str, object], type[Exception]]:
-    """joblib's configuration for the cluster, and what Dask raises when a task kills workers."""
+def _cluster(address: str) -> Backend:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -143,4 +153,4 @@ def _cluster(address: str) -> tuple[dict[str, object], type[Exception]]:
         client.wait_for_workers(1, WAIT_FOR_WORKERS_SECONDS)
     except (OSError, ValueError) as error:
         raise DeblurError(f"no Dask scheduler with workers at {address}: {error}") from error
-    return {"backend": "dask", "client": client}, KilledWorker
+    return {"backend": "dask", "n_jobs": -1, "client": client}, KilledWorker

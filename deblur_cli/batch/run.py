@@ -1,20 +1,14 @@
 """Running jobs on workers and placing their results."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
+from deblur_cli.batch.memory import worker_bytes
 from deblur_cli.batch.plan import Job
 from deblur_cli.batch.pool import Workers
 from deblur_cli.batch.work import Outcome, Task, failure
 from deblur_cli.core.progress import Progress
-from deblur_cli.files.decode import read_header
 from deblur_cli.files.disk import PIPE, FileError, write_bytes
-
-# The engines' budget is 3 GB for 24 MP.
-BYTES_PER_WORKER = 400_000_000
-BYTES_PER_PIXEL = 110
 
 
 def run_jobs(
@@ -32,8 +26,8 @@ def run_jobs(
         yield to_do[0], _placed(to_do[0], task(to_do[0], progress))
         return
     sent = [_anywhere(job) for job in to_do] if workers.scheduler else to_do
-    largest = max(map(partial(_pixel_count, task), to_do), default=0)
-    results = workers.as_completed(task, sent, BYTES_PER_WORKER + BYTES_PER_PIXEL * largest)
+    need = worker_bytes((job.inputs[0] for job in to_do), task.max_megapixels)
+    results = workers.as_completed(task, sent, need)
     progress("pictures", 0, len(to_do))
     for done, (index, outcome) in enumerate(results, 1):
         job = to_do[index]
@@ -56,11 +50,3 @@ def _anywhere(job: Job) -> Job:
     """The job as a worker with another working folder can run it."""
     inputs = tuple(path.absolute() for path in job.inputs)
     return replace(job, inputs=inputs, debug_dir=job.debug_dir and job.debug_dir.absolute())
-
-
-def _pixel_count(task: Task, job: Job) -> int:
-    """0 for a file that will be refused, which takes no memory."""
-    with suppress(FileError):
-        if (count := read_header(job.inputs[0]).pixel_count) <= task.max_megapixels * 1e6:
-            return count
-    return 0

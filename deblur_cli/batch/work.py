@@ -5,20 +5,23 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from deblur_cli.batch.levels import Levels
 from deblur_cli.batch.plan import Job
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.levels import Levels
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
 from deblur_cli.files.decode import read_photo
 from deblur_cli.files.disk import PIPE, FileError, read_bytes
 from deblur_cli.files.encode import check_fits, encode_photo
 from deblur_cli.files.formats import FORMATS, output_format
-from deblur_cli.files.kernel_file import SavedBlur, encode_kernel
+from deblur_cli.files.kernel_file import SavedBlur, blur_picture, encode_kernel
 from deblur_cli.files.photo import Photo
 from deblur_cli.report.logs import subject
+
+if TYPE_CHECKING:
+    from deblur_cli.report.page import Pictures
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +56,23 @@ class Outcome:
     files: dict[Path, bytes] = field(default_factory=dict)
     error: str = ""
     exit_code: int = 0
-    page_entry: Any = None
+    pictures: "Pictures | None" = None  # for the report
+
+
+def levels_of(photo: Photo) -> Levels:
+    if photo.is_linear or photo.dtype == "uint8":
+        return Levels(is_linear=photo.is_linear)
+    return Levels.of(photo.pixels)
+
+
+def _pictures(photo: Photo, restored: Restored) -> "Pictures":
+    from deblur_cli.report.page import compare_photos
+
+    before = replace(photo, is_linear=False)  # working levels have a tone curve already
+    kernel = (
+        blur_picture(restored.blur.blur) if restored.blur and restored.status != "sharp" else None
+    )
+    return compare_photos(before, before.with_pixels(restored.image), kernel)
 
 
 def failure(job: Job, error: Exception) -> Outcome:
@@ -106,7 +125,7 @@ class Task:
         if restored.status == "sharp" and form.name == photo.format_name and not shot.window:
             files[job.output] = read_bytes(job.inputs[0])  # not even compressed again
         else:
-            result = photo.with_pixels(shot.levels.to_stored(restored.image))
+            result = photo.with_pixels(shot.levels.restore(restored.image))
             files[job.output] = encode_photo(result, form)
 
         height, width = photo.pixels.shape[:2]
@@ -114,17 +133,18 @@ class Task:
         if shot.window:
             facts["preview"] = [shot.window[1].start, shot.window[0].start, width, height]
         facts["seconds"] = round(time.perf_counter() - started, 3)
-        return Outcome(restored.status, facts, files)
+        pictures = _pictures(photo, restored) if self.for_report else None
+        return Outcome(restored.status, facts, files, pictures=pictures)
 
     def _read(self, path: Path) -> Shot:
         photo = read_photo(path, self.max_megapixels)
         frame = photo.pixels.shape[:2]
         if min(frame) < 2:
             raise FileError(f"{path}: {frame[1]}x{frame[0]} pixels is too small to deblur")
-        levels = Levels.of(photo)
+        levels = levels_of(photo)
         window = self._preview_window(frame) if self.preview else None
         photo = photo.cropped(window) if window else photo
-        return Shot(replace(photo, pixels=levels.to_working(photo.pixels)), levels, frame, window)
+        return Shot(replace(photo, pixels=levels.normalise(photo.pixels)), levels, frame, window)
 
     def _preview_window(self, frame: tuple[int, ...]) -> tuple[slice, slice]:
         x, y = self.preview_centre or (frame[1] // 2, frame[0] // 2)

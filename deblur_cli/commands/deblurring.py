@@ -14,7 +14,7 @@ from deblur_cli.batch.plan import Destination, Job, place_outputs
 from deblur_cli.batch.pool import Workers
 from deblur_cli.commands.options import PATH, bundle, overwrite_option
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.disk import PIPE
+from deblur_cli.files.disk import PIPE, write_bytes
 from deblur_cli.files.formats import FORMATS
 from deblur_cli.report.logs import progress_bar
 from deblur_cli.settings.model import Settings
@@ -54,6 +54,8 @@ def _request(
     as_json: bool, dry_run: bool, preview: bool, preview_at: str | None, **where: Any
 ) -> Request:
     destination = Destination(**where)
+    if destination.report == PIPE:
+        raise SettingsError("--report needs a file name")
     if as_json and destination.output == PIPE:
         raise SettingsError("--json and -o - both need standard output")
     try:
@@ -115,9 +117,12 @@ def run(
         for job, outcome in run_jobs(task, jobs, workers, progress):
             outcomes[job] = outcome
             _show_outcome(job, outcome, request.as_json)
+    outcomes = {job: outcomes[job] for job in jobs}  # workers finish in any order
+    if to.report:
+        _write_report(to.report, outcomes)
     if not is_batch:
         raise SystemExit(outcomes[jobs[0]].exit_code)
-    raise SystemExit(_summarise({job: outcomes[job] for job in jobs}))
+    raise SystemExit(_summarise(outcomes))
 
 
 def _record(job: Job, status: str, error: str) -> dict[str, Any]:
@@ -151,6 +156,18 @@ def _show_outcome(job: Job, outcome: "Outcome", as_json: bool) -> None:
         click.echo(json.dumps(_record(job, outcome.status, outcome.error) | outcome.facts))
     elif not outcome.error and job.output != PIPE:
         click.echo(click.format_filename(job.output))
+
+
+def _write_report(path: Path, outcomes: dict[Job, "Outcome"]) -> None:
+    from deblur_cli.report.page import Entry, render_page
+
+    entries = [
+        Entry(
+            str(job.name), {"status": result.status, **result.facts}, result.pictures, result.error
+        )
+        for job, result in outcomes.items()
+    ]
+    write_bytes(path, render_page(f"deblur {click.get_current_context().info_name}", entries))
 
 
 def _summarise(outcomes: dict[Job, "Outcome"]) -> int:

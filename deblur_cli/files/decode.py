@@ -43,8 +43,9 @@ def read_header(path: Path) -> Header:
         return _header(path, stream, format_name)
 
 
-def read_photo(path: Path, max_megapixels: float = MAX_MEGAPIXELS) -> Photo:
+def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Photo:
     """Read a file, or standard input for `-`. Raises `FileError` with the cause."""
+    path = Path(path)
     with _opened(path) as (stream, format_name):
         header = _header(path, stream, format_name)
         if header.pixel_count > max_megapixels * 1e6:

@@ -23,9 +23,9 @@ VIPS_TYPES = {
 }  # fmt: skip
 
 
-def write_photo(path: Path, photo: Photo) -> None:
+def write_photo(path: Path | str, photo: Photo) -> None:
     """Write `photo` in the format that `path` ends with, whole or not at all."""
-    write_bytes(path, encode_photo(photo, output_format(path)))
+    write_bytes(Path(path), encode_photo(photo, output_format(Path(path))))
 
 
 def check_fits(photo: Photo, form: Format) -> None:

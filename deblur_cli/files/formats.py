@@ -25,7 +25,7 @@ FORMATS = {
     for form in (
         Format("jpeg", (".jpg", ".jpeg", ".jpe", ".jfif"),
                ".jpg[Q=96,subsample_mode=off,optimize_coding]", 8, 65_500, has_alpha=False),
-        Format("png", (".png",), ".png[compression=2,filter=up]", 16, 2**31),
+        Format("png", (".png",), ".png[compression=2,filter=avg]", 16, 2**31),
         Format("tiff", (".tif", ".tiff"), ".tif", 64, 2**31),
         Format("webp", (".webp",), ".webp[lossless,exact,effort=1,Q=25]", 8, 16_383),
         Format("avif", (".avif",), ".avif[Q=92,subsample_mode=off,effort=1]", 16, 16_384),

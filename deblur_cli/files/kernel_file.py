@@ -84,8 +84,9 @@ def encode_kernel(saved: SavedBlur, path: Path) -> bytes:
     return stream.getvalue() + f"# {note}\n".encode()
 
 
-def read_kernel(path: Path) -> SavedBlur:
+def read_kernel(path: Path | str) -> SavedBlur:
     """Read a kernel file or a description such as disk:4. The kernel sums to 1."""
+    path = Path(path)
     if is_description(str(path)) and not path.exists():
         return SavedBlur(described_kernel(str(path)))
     suffix = path.suffix.lower()

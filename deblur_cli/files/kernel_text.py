@@ -1,6 +1,7 @@
 """Kernels as rows of numbers, with any usual separator."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -10,29 +11,37 @@ from deblur_cli.files.disk import FileError
 
 
 def parse_rows(text: str, path: Path) -> Array:
-    """Skips comments, empty rows and title lines, and refuses anything else but numbers."""
-    lines = {
-        number: line
-        for number, raw in enumerate(text.splitlines(), 1)
-        if (line := _bare(raw)) and (_is_numeric(line) or not _is_title(line))
-    }
+    """Skips comments, empty rows, titles and labels, and refuses anything else but numbers."""
+    if text.lstrip().startswith("["):  # typed as in MATLAB or Python, maybe on one line
+        text = re.sub(r";|\],", "\n", text)
+    filled = (
+        (number, line) for number, line in enumerate(map(_bare, text.splitlines()), 1) if line
+    )
+    lines = dict(dropwhile(lambda entry: _is_title(entry[1]), filled))
     body = "\n".join(lines.values())
     # Where something else parts the columns, a comma between digits is a decimal comma.
     if "." not in body and re.search(r"\d *[;\t|] *[-+\d]|\d,\d+ +[-+]?\d", body):
         lines = {number: re.sub(r"(?<=\d),(?=\d)", ".", line) for number, line in lines.items()}
 
-    rows: list[list[float]] = []
+    rows: dict[int, list[float]] = {}
     for number, line in lines.items():
         cells = re.split(r" *[,;\t|]\s*| +", line)
         if bad := [cell for cell in cells if not _is_number(cell)]:
             cause = f"'{bad[0][:20]}' is not a number" if bad[0] else "a cell is empty"
             raise FileError(f"{path}, line {number}: {cause}")
-        if rows and len(cells) != len(rows[0]):
+        rows[number] = [float(cell) for cell in cells]
+
+    table = list(rows.values())
+    if table and _are_labels(table[0], table[1:]):
+        del table[0], rows[min(rows)]
+    for number, row in rows.items():
+        if len(row) != len(table[0]):
             raise FileError(
-                f"{path}, line {number}: {len(cells)} values, but the first row has {len(rows[0])}"
+                f"{path}, line {number}: {len(row)} values, but the first row has {len(table[0])}"
             )
-        rows.append([float(cell) for cell in cells])
-    return _without_labels(np.array(rows, ndmin=2))
+    kernel = np.array(table, ndmin=2)
+    columns = kernel.T.tolist()
+    return kernel[:, 1:] if columns and _are_labels(columns[0], columns[1:]) else kernel
 
 
 def _bare(line: str) -> str:
@@ -50,22 +59,16 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _is_numeric(line: str) -> bool:
-    return all(map(_is_number, re.split(r"[\s,;|]+", line)))
-
-
 def _is_title(line: str) -> bool:
     """Mostly words. A row with a stray word in it is a mistake to report, not a title."""
     cells = re.split(r"[\s,;|]+", line)
-    return not _is_number(cells[0]) and 2 * sum(map(_is_number, cells)) <= len(cells)
+    return 2 * sum(map(_is_number, cells)) <= len(cells)
 
 
-def _without_labels(table: Array) -> Array:
-    """Drop the row, and column, of 0, 1, 2... that a data frame writes around its values."""
-    for _ in range(2):
-        counts = table.shape[1] > 2 and np.array_equal(table[0], np.arange(table.shape[1]))
-        table = (table[1:] if counts and table[1:].max(initial=0) <= 1 else table).T
-    return table
+def _are_labels(first: list[float], rest: list[list[float]]) -> bool:
+    """The 0, 1, 2... or 1, 2, 3... that a data frame writes beside values below 1."""
+    counts = len(first) > 2 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    return counts and any(0 < value < 1 for row in rest for value in row)
 
 
 def format_rows(kernel: Array, separator: str) -> str:

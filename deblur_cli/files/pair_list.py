@@ -37,7 +37,7 @@ def read_pair_list(path: Path) -> list[ListedPair]:
         pictures = [cell for cell in row if _is_picture(cell)]
         if not pictures and (headed := _columns(row)):
             columns = headed
-        if not pictures and (not pairs or headed or sum(map(bool, row)) < 2):
+        if not pictures and (headed or not (pairs or columns) or sum(map(bool, row)) < 2):
             continue  # a title, headings, an empty row or a closing remark
         if columns:
             cells = [row[at] if at is not None and at < len(row) else "" for at in columns]

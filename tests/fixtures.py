@@ -1,0 +1,48 @@
+"""Builders of test files, shared by the quick and the full suite."""
+
+import os
+import signal
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from deblur_cli.files.encode import write_photo
+from deblur_cli.files.photo import Metadata, Photo
+
+# Asymmetric, so that a flipped or shifted kernel shows.
+KERNEL = np.array([[0, 0, 0, 1, 2], [0, 1, 4, 3, 0], [2, 3, 0, 0, 0]], np.float32) / 16
+QUICK = ("--final-prior", "tv", "--tone", "encoded")
+
+
+def blurred(sharp, kernel=KERNEL):
+    return cv2.filter2D(sharp, -1, kernel[::-1, ::-1].copy(), borderType=cv2.BORDER_REFLECT)
+
+
+def save(path, pixels, dtype="uint8", exif=b""):
+    write_photo(Path(path), Photo(pixels, np.dtype(dtype), metadata=Metadata(exif=exif)))
+
+
+def files_under(folder):
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def camera_exif(taken="2024:05:01 20:00:00", seconds=0.5, **more):
+    exif = Image.Exif()
+    exif[Base.Model] = "Test camera"
+    exif[IFD.Exif] = {
+        Base.DateTimeOriginal: taken,
+        Base.ExposureTime: float(seconds),
+        **{Base[name]: value for name, value in more.items()},
+    }
+    return exif.tobytes()
+
+
+def square_or_die(number):
+    """Work for a pool, which must be able to import it."""
+    if number < 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return number**2

@@ -1,0 +1,181 @@
+"""Photographs in and out: depth, alpha, orientation, profile and EXIF, and refusals."""
+
+import io
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from fixtures import camera_exif
+from PIL import Image, ImageCms, ImageOps
+from PIL.ExifTags import IFD, Base
+
+from deblur_cli.batch.work import levels_of
+from deblur_cli.core.levels import Levels
+from deblur_cli.files.decode import read_photo
+from deblur_cli.files.disk import FileError
+from deblur_cli.files.encode import write_photo
+from deblur_cli.files.exif import exposure, focal_length_pixels
+from deblur_cli.files.photo import Photo
+
+SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
+
+
+@pytest.fixture
+def picture(photograph):
+    return Image.fromarray(np.rint(photograph[:48, :64] * 255).astype(np.uint8))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32"])
+@pytest.mark.parametrize("bands", [1, 2, 3, 4])
+def test_every_depth_and_channel_count_survives_exactly(tmp_path, dtype, bands):
+    rng = np.random.default_rng(0)
+    low, high = (-3, 900) if dtype == "float32" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    stored = rng.uniform(low, high, (9, 14, bands)).astype(dtype).squeeze()
+    alpha = {"extrasamples": ["unassalpha"]} if bands % 2 == 0 else {}
+    tifffile.imwrite(
+        tmp_path / "in.tif", stored, photometric="rgb" if bands > 2 else "minisblack", **alpha
+    )
+    photo = read_photo(tmp_path / "in.tif")
+    assert photo.pixels.shape == ((9, 14, 3) if bands > 2 else (9, 14))
+    if dtype.startswith("uint"):
+        write_photo(tmp_path / "between.png", photo)
+        photo = read_photo(tmp_path / "between.png")
+    write_photo(tmp_path / "out.tif", photo)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), stored, strict=True)
+
+
+def test_planar_tiff_is_interleaved(tmp_path):
+    planes = np.arange(3 * 8 * 10, dtype=np.uint8).reshape(3, 8, 10)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    np.testing.assert_allclose(
+        read_photo(tmp_path / "a.tif").pixels * 255, planes.transpose(1, 2, 0)
+    )
+
+
+def test_a_tiff_with_private_tags_is_read(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        np.full((8, 8), 51, np.uint8),
+        extratags=[(65000, "s", 0, "scope", True)],
+    )
+    np.testing.assert_allclose(read_photo(tmp_path / "a.tif").pixels, 0.2)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation_is_applied_once(tmp_path, picture, orientation):
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    picture.save(tmp_path / "in.png", exif=exif, xmp=b'<x tiff:Orientation="%d"/>' % orientation)
+    write_photo(tmp_path / "out.png", read_photo(tmp_path / "in.png"))
+    before, after = (
+        ImageOps.exif_transpose(Image.open(tmp_path / f"{n}.png")) for n in ("in", "out")
+    )
+    np.testing.assert_array_equal(after, before)
+    assert Image.open(tmp_path / "out.png").size == before.size
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_profile_and_exif_survive_every_format(tmp_path, picture, suffix):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    exif = camera_exif("2024:05:01 20:00:07", 0.25)
+    picture.save(tmp_path / "in.png", exif=exif, icc_profile=profile)
+    write_photo(tmp_path / f"out{suffix}", read_photo(tmp_path / "in.png"))
+
+    written = Image.open(tmp_path / f"out{suffix}")
+    assert written.info["icc_profile"] == profile
+    assert written.getexif()[Base.Model] == "Test camera"
+    assert written.getexif().get_ifd(IFD.Exif)[Base.ExposureTime] == 0.25
+    assert np.abs(np.asarray(written, float) - np.asarray(picture)).mean() < 2
+    assert exposure(read_photo(tmp_path / f"out{suffix}").metadata.exif).taken.second == 7
+
+
+def test_cmyk_becomes_rgb(tmp_path):
+    Image.new("CMYK", (16, 16), (0, 255, 255, 0)).save(tmp_path / "red.jpg")
+    red, green, blue = read_photo(tmp_path / "red.jpg").pixels[8, 8]
+    assert red > 0.8 and max(green, blue) < 0.3
+
+
+def test_a_replaced_file_with_brackets_in_its_name_is_read_afresh(tmp_path):
+    for grey in (51, 102):
+        Image.new("L", (4, 4), grey).save(tmp_path / "Ünï [1].PNG")
+        assert read_photo(tmp_path / "Ünï [1].PNG").pixels[0, 0] == pytest.approx(grey / 255)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("kept", [0.02, 0.6, 0.9])
+def test_a_cut_off_file_is_refused(tmp_path, photograph, suffix, kept):
+    path = tmp_path / f"cut{suffix}"
+    write_photo(path, Photo(photograph))
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(FileError, match="cut off or damaged"):
+        read_photo(path)
+
+
+def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    Path("empty.png").touch()
+    Path("words.jpg").write_text("not a picture")
+    Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    picture.save("camera.dng", "TIFF")
+    picture.save("pages.tif", save_all=True, append_images=[picture])
+    tifffile.imwrite("nan.tif", np.full((4, 4), np.nan, np.float32))
+    causes = {
+        "missing.png": "no such file",
+        "empty.png": "is empty",
+        "words.jpg": "not a JPEG",
+        "phone.heic": r"deblur-cli\[heic\]",
+        "camera.dng": r"deblur-cli\[raw\]",
+        "pages.tif": "has 2 pages",
+        "nan.tif": "NaN",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(FileError, match=f"^{name}: .*{cause}"):
+            read_photo(Path(name))
+
+
+def test_the_pixel_limit_needs_only_the_header(tmp_path):
+    stream = io.BytesIO()
+    Image.new("L", (1, 1)).save(stream, "PNG")
+    header = b"IHDR" + struct.pack(">II", 20_000, 15_000) + stream.getvalue()[24:29]
+    data = stream.getvalue()
+    (tmp_path / "a.png").write_bytes(
+        data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    )
+    with pytest.raises(FileError, match="300 MP is over the limit of 250 MP"):
+        read_photo(tmp_path / "a.png")
+
+
+def test_focal_length_comes_from_either_exif_form():
+    assert focal_length_pixels(camera_exif(FocalLengthIn35mmFilm=36), (400, 600)) == pytest.approx(
+        600
+    )
+    native = camera_exif(
+        FocalLength=50, FocalPlaneXResolution=2540, ExifImageWidth=3000, ExifImageHeight=2000
+    )
+    assert focal_length_pixels(native, (1500, 1000)) == pytest.approx(2500)
+    assert focal_length_pixels(camera_exif(), (400, 600)) is None
+    assert focal_length_pixels(b"Exif\0\0damaged", (400, 600)) is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "span"),
+    [("uint16", 0, 1 / 16), ("uint16", 0.5, 1 / 64), ("float32", 0, 255), ("float32", -40, 60)],
+)
+def test_unusual_ranges_reach_the_engines_between_0_and_1(photograph, dtype, black, span):
+    stored = photograph * np.float32(span) + np.float32(black)
+    stored[5, 5] = max(1, 2 * span)  # a hot pixel
+    levels = levels_of(Photo(stored, np.dtype(dtype)))
+    working = levels.normalise(stored)
+    assert 0.5 < working[10:].max() < 1.1 and -0.1 < working.min() < 0.1
+    np.testing.assert_allclose(levels.restore(working), stored, atol=span * 1e-5)
+
+
+def test_ordinary_ranges_are_left_alone(photograph):
+    assert levels_of(Photo(photograph * 0.7, np.dtype("uint16"))) == Levels()
+    assert levels_of(Photo(photograph * 0.1)) == Levels()
