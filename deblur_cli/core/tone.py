@@ -1,6 +1,5 @@
 """The sRGB tone curve, continued past both ends so that no value is clipped."""
 
-import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
@@ -10,13 +9,13 @@ TOE_END = 0.04045
 
 
 def to_linear(encoded: Array) -> Array:
-    curved = cv2.pow((np.maximum(encoded, TOE_END) + 0.055) / 1.055, 2.4)
-    light: Array = curved.reshape(encoded.shape) + np.minimum(encoded - TOE_END, 0) / TOE_SLOPE
+    curved = ((np.maximum(encoded, TOE_END) + 0.055) / 1.055) ** 2.4
+    light: Array = curved + np.minimum(encoded - TOE_END, 0) / TOE_SLOPE
     return light
 
 
 def to_encoded(light: Array) -> Array:
     knee = TOE_END / TOE_SLOPE
-    curved = cv2.pow(np.maximum(light, knee), 1 / 2.4).reshape(light.shape)
+    curved = np.maximum(light, knee) ** (1 / 2.4)
     encoded: Array = 1.055 * curved - 0.055 + np.minimum(light - knee, 0) * TOE_SLOPE
     return encoded
