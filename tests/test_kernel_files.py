@@ -60,6 +60,8 @@ def test_a_data_frames_labels_are_not_taps():
         ("1,2,3\n1,x,3", "line 2: 'x' is not a number"),
         ("1,2\nx,3\n1,2", "line 2: 'x' is not a number"),
         ("1,,3\n1,2,3", "line 1: a cell is empty"),
+        (",1,2\n1,2,", "line 1: a cell is empty"),
+        ("#DIV/0!,1,2\n1,2,3", "line 1: '#DIV/0!' is not a number"),
         ("1,-1\n1,-1", "negative"),
     ],
 )

@@ -1,7 +1,7 @@
 """Files of data-term weights, as learn-weights writes them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import yaml
 from pydantic import BaseModel, Field, ValidationError
@@ -18,7 +18,7 @@ _Terms = Annotated[tuple[_Weight, ...], Field(min_length=6, max_length=6)]
 
 
 class _WeightsFile(BaseModel, extra="forbid"):
-    version: Literal[1]
+    version: int = Field(ge=1, le=1)
     kernel: _Terms
     image: _Terms
     made: Any = None

@@ -1,7 +1,6 @@
 """The whole settings file: one section per method, since the papers reuse symbols."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
@@ -10,21 +9,13 @@ from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.learning import LearningSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings
+from deblur_cli.settings.pair import PairSettings
 from deblur_cli.settings.section import Section
 from deblur_cli.settings.synth import SynthSettings
 
-try:  # TEMPORARY until settings/pair.py lands
-    from deblur_cli.settings.pair import PairSettings
-except ModuleNotFoundError:
-    class PairSettings(Section):
-        method: Literal["fusion", "ogmm"] = "fusion"
-        gain: float | None = None
-        bias: float | None = None
-        gamma: float | None = None
-
 
 class Settings(Section):
-    version: Literal[1] = Field(default=1, description="Version of this file format.")
+    version: int = Field(default=1, ge=1, le=1, description="Version of this file format.")
     max_megapixels: float = Field(
         default=250, gt=0, description="Refuse a larger picture, from its header."
     )
@@ -32,12 +23,14 @@ class Settings(Section):
         default="default",
         description="Data-term weights: a file from learn-weights, or the name of a shipped set.",
     )
-    pair: PairSettings = Field(default_factory=lambda: PairSettings.model_validate({}))
-    ogmm: OgmmSettings = Field(default_factory=lambda: OgmmSettings.model_validate({}))
-    blind: BlindSettings = Field(default_factory=lambda: BlindSettings.model_validate({}))
-    nonblind: NonblindSettings = Field(default_factory=lambda: NonblindSettings.model_validate({}))
+    pair: PairSettings = PairSettings()
+    ogmm: OgmmSettings = OgmmSettings()
+    blind: BlindSettings = BlindSettings()
+    nonblind: NonblindSettings = NonblindSettings()
     learning: LearningSettings = Field(default_factory=LearningSettings)
     synth: SynthSettings = Field(default_factory=SynthSettings)
+    learning: LearningSettings = LearningSettings()
+    synth: SynthSettings = SynthSettings()
 
 
 def _fields(model: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
