@@ -27,9 +27,9 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 browser:
-	@command -v chromedriver >/dev/null \
-		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium chromium-driver; } \
-		|| { echo "make test-full needs chromium and chromedriver on PATH" >&2; exit 1; }
+	@command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium; } \
+		|| { echo "make test-full needs chromium on PATH; install it first" >&2; exit 1; }
 
 clean:
 	rm -rf .venv build dist
@@ -48,5 +48,5 @@ $(BIN)/python:
 
 .venv/installed-full: .venv/installed-dev
 	$(PIP) $(TORCH)
-	$(PIP) -e '.[dev,raw,heic,cluster,train]' selenium
+	$(PIP) -e '.[dev,raw,heic,cluster,train]' playwright
 	@touch $@

@@ -60,7 +60,7 @@ def restore_blind(
         changes["region"] = None  # the preview is centred on it
     blind = settings.blind.model_copy(update=changes)
     result = deblur_blind(shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
-    if result.blur is None:
+    if result.blur is None or result.tone is None:
         return Restored(result.image, result.status, blur=SavedBlur(np.ones((1, 1), np.float32)))
     facts = {"tone": result.tone, **_blur_facts(result.blur)}
     return Restored(result.image, result.status, facts, SavedBlur(result.blur, result.tone))

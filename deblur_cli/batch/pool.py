@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.report import logs
 
@@ -72,7 +73,12 @@ class Workers:
         return max(1, min(self.jobs, items, available_memory() // max(bytes_each, 1)))
 
     def map(
-        self, work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 0
+        self,
+        work: Callable[[Item], Result],
+        items: Sequence[Item],
+        bytes_each: int = 0,
+        progress: Progress = no_progress,
+        stage: str = "",
     ) -> list[Result]:
         """`work(item)` for each item, in order. Both must pickle."""
         results: dict[int, Result] = {}
@@ -80,6 +86,7 @@ class Workers:
             if isinstance(result, WorkerLostError):
                 raise result
             results[index] = result
+            progress(stage, len(results), len(items))
         return [results[index] for index in range(len(items))]
 
     def as_completed(

@@ -12,7 +12,7 @@ from deblur_cli.batch.pool import Workers, limit_threads
 from deblur_cli.files.settings_file import read_settings, settings_yaml
 from deblur_cli.report.logs import log_to_stderr
 from deblur_cli.settings.model import FIELDS, Settings
-from deblur_cli.settings.resolve import choices, parse_assignment, resolve
+from deblur_cli.settings.resolve import Values, choices, parse_assignment, resolve
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -88,7 +88,7 @@ def settings_options(sections: Sequence[str], flags: Sequence[str] = ()) -> Deco
         values = {key: given[name] for name, key in keys.items() if given[name] is not None}
         for assignment in given["assignments"]:
             values |= parse_assignment(assignment, used)
-        from_file = {}
+        from_file: Values = {}
         for name in given["config"]:
             from_file |= read_settings(name)
         return resolve(from_file, values)

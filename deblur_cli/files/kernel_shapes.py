@@ -40,7 +40,7 @@ def described_kernel(text: str) -> Array:
         kernel = _disk(size) if shape == "disk" else _gaussian(size)
     rows, columns = (np.flatnonzero(kernel.max(axis) > 1e-9) for axis in (1, 0))
     kernel = kernel[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    return (kernel / kernel.sum()).astype(np.float32)
+    return np.asarray(kernel / kernel.sum(), np.float32)
 
 
 def _line(length: float, angle: float) -> Array:

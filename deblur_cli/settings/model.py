@@ -27,8 +27,6 @@ class Settings(Section):
     ogmm: OgmmSettings = OgmmSettings()
     blind: BlindSettings = BlindSettings()
     nonblind: NonblindSettings = NonblindSettings()
-    learning: LearningSettings = Field(default_factory=LearningSettings)
-    synth: SynthSettings = Field(default_factory=SynthSettings)
     learning: LearningSettings = LearningSettings()
     synth: SynthSettings = SynthSettings()
 
