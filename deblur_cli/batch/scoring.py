@@ -128,10 +128,10 @@ class Scorer:
         reference = read_photo(match.reference, self.max_megapixels)
         if min(reference.pixels.shape[:2]) < metrics.SSIM_WINDOW:
             raise FileError(f"{match.reference}: SSIM needs {metrics.SSIM_WINDOW} pixels a side")
-        result, truth, figures = self._comparable(match.results[0], reference)
+        result, truth, shift = self._comparable(match.results[0], reference)
         error = metrics.mse(result.pixels, truth.pixels)
-        figures["psnr"], figures["mse"] = metrics.decibels(error), error * 255**2
-        figures["ssim"] = metrics.ssim(result.pixels, truth.pixels)
+        ssim = metrics.ssim(result.pixels, truth.pixels)
+        figures = {"psnr": metrics.decibels(error), "ssim": ssim, "mse": error * 255**2, **shift}
         pictures = compare_photos(result, truth) if self.for_report else None
         for path in match.results[1:]:
             result, truth, _ = self._comparable(path, reference)

@@ -13,7 +13,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class _CompilingNotice(event.Listener):
+class _CompilingNotice(event.Listener):  # type: ignore[misc]
     """Explains the pause, once. numba raises the event only when its cache has missed."""
 
     given = False
@@ -28,7 +28,7 @@ class _CompilingNotice(event.Listener):
 
 
 notice = _CompilingNotice()
-event.register("numba:compile", notice)  # type: ignore[no-untyped-call]
+event.register("numba:compile", notice)
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
+from itertools import product
 from string import Template
 
 import cv2
@@ -58,16 +59,15 @@ def _encoded(photo: Photo, pixels: Array, format_name: str) -> str:
     return _data_url(encode_photo(shown, FORMATS[format_name]), format_name)
 
 
+def _crop_starts(length: int) -> list[int]:
+    """Each crop lies in the middle of an equal share of the axis."""
+    count = max(1, length // CROP_SIDE)
+    return [max(0, round((i + 0.5) * length / count) - CROP_SIDE // 2) for i in range(count)]
+
+
 def _most_changed(before: Array, after: Array) -> list[tuple[slice, slice]]:
-    spans = (
-        [
-            slice(start, start + CROP_SIDE)
-            for start in range(0, max(1, n - CROP_SIDE + 1), CROP_SIDE)
-        ]
-        for n in before.shape[:2]
-    )
-    rows, columns = spans
-    windows = [(down, across) for down in rows for across in columns]
+    starts = (_crop_starts(length) for length in before.shape[:2])
+    windows = [np.s_[y : y + CROP_SIDE, x : x + CROP_SIDE] for y, x in product(*starts)]
     return sorted(windows, key=lambda w: -cv2.norm(before[w], after[w]))[:CROP_COUNT]
 
 

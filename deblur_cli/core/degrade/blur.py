@@ -25,7 +25,7 @@ def similarity(
     centre: Sequence[float], shift: Sequence[float] = (0, 0), turn: float = 0, scale: float = 1
 ) -> Array:
     """The 2x3 matrix that turns clockwise by `turn` radians, scales, then shifts right and down."""
-    matrix = cv2.getRotationMatrix2D((centre[0], centre[1]), -math.degrees(turn), scale)
+    matrix: Array = cv2.getRotationMatrix2D((centre[0], centre[1]), -math.degrees(turn), scale)
     matrix[:, 2] += shift
     return matrix
 
