@@ -8,12 +8,12 @@ import numpy as np
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
+from deblur_cli.core.levels import Levels
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
-from deblur_cli.nonblind.levels import Levels
 from deblur_cli.nonblind.misfit import effective_noise
 from deblur_cli.nonblind.tile import FinalPrior, Tile, Tone
 from deblur_cli.nonblind.tone import choose_tone
@@ -50,9 +50,9 @@ def deconvolve(
     """
     blurred = np.asarray(blurred, np.float32)
     blur = _checked(blur, blurred.shape)
-    levels = Levels.of(blurred)
-    if not np.isfinite(levels.span) or np.isnan(blurred.max()):
+    if not np.isfinite(blurred).all():
         raise DeblurError("the picture has pixels that are not finite")
+    levels = Levels.of(blurred)
     picture = levels.normalise(blurred)
     white_noise = estimate_noise(picture)
     noise = effective_noise(picture, blur)
