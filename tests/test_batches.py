@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +96,11 @@ def test_ctrl_c_leaves_only_whole_files(deblur, shoot, jobs):
         Path(f"in/{number}.jpg").hardlink_to("in/A.JPG")
     command = [sys.executable, "-m", "deblur_cli", *COMMAND, "-o", "out", "-j", jobs]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as process:
+    # A test run in the background would hand down an ignored SIGINT.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, text=True, process_group=0, preexec_fn=listen, **pipes
+    ) as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         errors = process.communicate()[1]
@@ -103,6 +108,28 @@ def test_ctrl_c_leaves_only_whole_files(deblur, shoot, jobs):
     written = files_under("out")
     assert 0 < len(written) < 200
     assert len(set(written.values())) == 1
+
+
+def test_ctrl_c_in_a_finaliser_beside_a_busy_thread_ends_cleanly(deblur, shoot):
+    script = """if True:
+        import cv2, threading, time, weakref
+        from deblur_cli import __main__, nonblind
+        def interrupt():
+            raise KeyboardInterrupt
+        def filter_for_ever(image):
+            while True:
+                cv2.blur(image, (3, 3))
+        def engine(image, *args):
+            threading.Thread(target=filter_for_ever, args=[image], daemon=True).start()
+            weakref.finalize(set(), interrupt)
+            for _ in range(300):
+                time.sleep(0.1)
+        nonblind.deconvolve = engine
+        __main__.main()
+    """
+    command = [sys.executable, "-c", script, "nonblind", "in/A.JPG", "k.csv", "-o", "out.png"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (130, "interrupted\n")
 
 
 def test_an_item_that_kills_its_worker_costs_only_itself():

@@ -177,3 +177,17 @@ def test_pair_deblur_fills_the_debug_folder_once(deblur, photograph):
     assert any("confidence" in name for name in files_under("steps"))
     assert "not empty" in deblur(*command, "steps", "-o", "b.png").stderr
     assert "holds an input" in deblur(*command, ".", "-o", "b.png", "--overwrite").stderr
+
+
+def test_swapped_shots_give_the_long_ones_depth_and_exif(deblur, photograph):
+    grain = np.random.default_rng(0).normal(0, 0.008, photograph.shape)
+    save("long.png", blurred(photograph, np.eye(9, dtype=np.float32) / 9), "uint16", camera_exif())
+    save("short.png", photograph / 6 + grain, "uint16")
+    deblur("pair-deblur", "long.png", "short.png", "-o", "right.png")
+    result = deblur("pair-deblur", "short.png", "long.png", "-o", "swapped.png", "--json")
+    assert json.loads(result.stdout)["swapped"]
+    assert Path("swapped.png").read_bytes() == Path("right.png").read_bytes()
+
+
+def test_a_closing_slash_makes_a_folder(deblur):
+    assert deblur(*NONBLIND, "-o", "new/").stdout == "new/in.png\n"

@@ -13,7 +13,7 @@ from fixtures import camera_exif
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
 
-from deblur_cli.batch.work import levels_of
+from deblur_cli.batch.work import Shot
 from deblur_cli.core.levels import Levels
 from deblur_cli.files.decode import read_photo
 from deblur_cli.files.disk import FileError
@@ -115,6 +115,33 @@ def test_a_cut_off_file_is_refused(tmp_path, photograph, suffix, kept):
         read_photo(path)
 
 
+def test_harmless_jpeg_quirks_pass_and_lost_data_does_not(tmp_path, photograph):
+    path = tmp_path / "phone.jpg"
+    write_photo(path, Photo(photograph))
+    data, clean = path.read_bytes(), read_photo(path).pixels
+    scan = data.index(b"\xff\xda")
+    for quirky in (
+        data[: scan + 12] + b"\0" + data[scan + 13 :],
+        data[:scan] + b"\0" + data[scan:],
+    ):
+        path.write_bytes(quirky)
+        np.testing.assert_array_equal(read_photo(path).pixels, clean)
+        path.write_bytes(quirky[:9000])
+        with pytest.raises(FileError, match="cut off"):
+            read_photo(path)
+    path.write_bytes(data[:9000] + data[20000:])
+    with pytest.raises(FileError, match="damaged"):
+        read_photo(path)
+
+
+@pytest.mark.parametrize("bigtiff", [False, True])
+def test_a_tiffs_thumbnail_is_not_a_page(tmp_path, bigtiff):
+    with tifffile.TiffWriter(tmp_path / "scan.tif", bigtiff=bigtiff) as tiff:
+        tiff.write(np.zeros((16, 16), np.uint8))
+        tiff.write(np.zeros((4, 4), np.uint8), subfiletype=1)
+    assert read_photo(tmp_path / "scan.tif").pixels.shape == (16, 16)
+
+
 def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "rawpy", None)
@@ -170,12 +197,12 @@ def test_focal_length_comes_from_either_exif_form():
 def test_unusual_ranges_reach_the_engines_between_0_and_1(photograph, dtype, black, span):
     stored = photograph * np.float32(span) + np.float32(black)
     stored[5, 5] = max(1, 2 * span)  # a hot pixel
-    levels = levels_of(Photo(stored, np.dtype(dtype)))
+    levels = Shot.of(Photo(stored, np.dtype(dtype))).levels
     working = levels.normalise(stored)
     assert 0.5 < working[10:].max() < 1.1 and -0.1 < working.min() < 0.1
     np.testing.assert_allclose(levels.restore(working), stored, atol=span * 1e-5)
 
 
 def test_ordinary_ranges_are_left_alone(photograph):
-    assert levels_of(Photo(photograph * 0.7, np.dtype("uint16"))) == Levels()
-    assert levels_of(Photo(photograph * 0.1)) == Levels()
+    assert Shot.of(Photo(photograph * 0.7, np.dtype("uint16"))).levels == Levels()
+    assert Shot.of(Photo(photograph * 0.1)).levels == Levels()

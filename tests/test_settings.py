@@ -46,6 +46,12 @@ def test_ogmm_settings_select_ogmm_unless_a_method_is_named(config):
     assert methods == ["fusion", "ogmm", "ogmm", "fusion"]
 
 
+def test_the_weight_of_total_variation_selects_it(config, deblur):
+    assert config("nonblind", "--set", "mu=0.01")["nonblind"]["final_prior"] == "tv"
+    refused = deblur("nonblind", "--set", "mu=0.01", "--final-prior", "learned", "--print-config")
+    assert "learned does not use nonblind.mu" in refused.stderr
+
+
 def test_presets_hold_the_papers_values(config):
     presets = {name: config("nonblind", "-c", name) for name in shipped_names(CONFIGS)}
     assert [presets["ogmm"]["ogmm"][key] for key in ("s1", "s2", "omega")] == [3, 5, 0.02]

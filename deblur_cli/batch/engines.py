@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from deblur_cli.batch.plan import Job
-from deblur_cli.batch.work import Restored, Shot, levels_of
-from deblur_cli.core.arrays import Array
+from deblur_cli.batch.work import Restored, Shot
 from deblur_cli.core.data_terms import Weights
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.progress import Progress
@@ -26,24 +25,31 @@ def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -
         from deblur_cli.report.debug import write_trace
 
         trace = partial(write_trace, job.debug_dir)
-    noisy = _noisy_shot(settings, job, shot)
-    result = deblur_pair(shot.photo.pixels, noisy, settings.pair, settings.ogmm, progress, trace)
-    return Restored(result.image, facts={"method": result.method, "swapped": result.swapped})
+    shots = _on_one_scale(shot, _second_shot(settings, job, shot))
+    first, second = (each.photo.pixels for each in shots)
+    result = deblur_pair(first, second, settings.pair, settings.ogmm, progress, trace)
+    facts = {"method": result.method, "swapped": result.swapped}
+    return Restored(result.image, facts=facts, source=shots[result.swapped])
 
 
-def _noisy_shot(settings: Settings, job: Job, blurred: Shot) -> Array:
-    noisy = read_photo(job.inputs[1], settings.max_megapixels)
-    # Shots of one kind share their levels, so that a manual gain means what it says.
-    alike = (noisy.dtype, noisy.is_linear) == (blurred.photo.dtype, blurred.photo.is_linear)
-    levels = blurred.levels if alike else levels_of(noisy)
-    if blurred.window:
-        scales = np.divide(noisy.pixels.shape[:2], blurred.frame)
-        rows, columns = (
-            slice(round(span.start * scale), round(span.stop * scale))
-            for span, scale in zip(blurred.window, scales, strict=True)
-        )
-        noisy = noisy.cropped((rows, columns))
-    return levels.normalise(noisy.pixels)
+def _second_shot(settings: Settings, job: Job, first: Shot) -> Shot:
+    photo = read_photo(job.inputs[1], settings.max_megapixels)
+    if not first.window:
+        return Shot.of(photo)
+    scales = np.divide(photo.pixels.shape[:2], first.frame)
+    rows, columns = (
+        slice(round(span.start * scale), round(span.stop * scale))
+        for span, scale in zip(first.window, scales, strict=True)
+    )
+    return Shot.of(photo, (rows, columns))
+
+
+def _on_one_scale(*shots: Shot) -> list[Shot]:
+    """Shots of one kind share the brighter one's levels, so that the short one stays dark."""
+    if len({(shot.photo.dtype, shot.photo.is_linear) for shot in shots}) > 1:
+        return list(shots)
+    levels = max((shot.levels for shot in shots), key=lambda own: own.black + own.span)
+    return [shot.at_levels(levels) for shot in shots]
 
 
 def restore_blind(

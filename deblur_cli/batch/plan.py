@@ -28,6 +28,7 @@ class Destination:
     """Where results go, as the options gave it."""
 
     output: Path
+    is_folder: bool = False  # typed with a closing slash, so a folder even if it is new
     format_name: str | None = None
     overwrite: bool = False
     skip_existing: bool = False
@@ -73,8 +74,6 @@ def place_outputs(
     jobs: Sequence[Job], to: Destination, is_batch: bool, other_inputs: Iterable[Path] = ()
 ) -> list[Job]:
     """Give each job its outputs, and refuse any that clash with each other or with a file."""
-    if to.overwrite and to.skip_existing:
-        raise SettingsError("--overwrite and --skip-existing exclude each other")
     if is_batch:
         for folder in to.folders:
             looks_like_file = folder.suffix.lower() in PHOTO_SUFFIXES and not folder.is_dir()
@@ -94,9 +93,11 @@ def place_outputs(
             raise SettingsError(f"{owners[key]} and {owner} would both be written to {path}")
         owners[key] = owner
     inputs = [*other_inputs, *(path for job in placed for path in job.inputs)]
-    check_outputs((path for path, _ in claims), inputs, to.overwrite or to.skip_existing)
+    done = {path for job in placed if job.is_done for path in (job.output, job.kernel_output)}
+    check_outputs((path for path in done if path), inputs, overwrite=True)
+    check_outputs((path for path, _ in claims if path not in done), inputs, to.overwrite)
     if to.debug_dir:
-        _check_debug_dir(to.debug_dir, inputs, to.overwrite or to.skip_existing)
+        _check_debug_dir(to.debug_dir, inputs, to.overwrite)
     return placed
 
 
@@ -121,7 +122,7 @@ def _in_tree(job: Job, to: Destination) -> Job:
 
 def _alone(job: Job, to: Destination) -> Job:
     output = to.output
-    if output.is_dir():
+    if to.is_folder or output.is_dir():
         if job.inputs[0] == PIPE:
             raise SettingsError(f"{output} is a folder; give a file name for a piped picture")
         output /= output_name(job.name, to.format_name)

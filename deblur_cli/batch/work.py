@@ -30,12 +30,27 @@ PREVIEW_SIDE = 1024
 
 @dataclass(frozen=True)
 class Shot:
-    """The blurred shot as an engine needs it. A preview is a `window` of the whole `frame`."""
+    """A photograph as an engine needs it. A preview is a `window` of the whole `frame`."""
 
     photo: Photo  # with its pixels at working levels
     levels: Levels
     frame: tuple[int, ...]
     window: tuple[slice, slice] | None
+
+    @classmethod
+    def of(cls, photo: Photo, window: tuple[slice, slice] | None = None) -> "Shot":
+        if photo.is_linear or photo.dtype == "uint8":
+            levels = Levels(is_linear=photo.is_linear)
+        else:
+            levels = Levels.of(photo.pixels)
+        stored = photo.cropped(window) if window else photo
+        return cls(stored, Levels(), photo.pixels.shape[:2], window).at_levels(levels)
+
+    def at_levels(self, levels: Levels) -> "Shot":
+        if levels == self.levels:
+            return self
+        pixels = levels.normalise(self.levels.restore(self.photo.pixels))
+        return replace(self, photo=self.photo.with_pixels(pixels), levels=levels)
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,7 @@ class Restored:
     status: str = "deblurred"
     facts: dict[str, Any] = field(default_factory=dict)
     blur: SavedBlur | None = None
+    source: Shot | None = None  # whose depth and metadata it takes, if not the first input's
 
 
 Engine = Callable[[Job, Shot, Progress], Restored]
@@ -57,12 +73,6 @@ class Outcome:
     error: str = ""
     exit_code: int = 0
     pictures: "Pictures | None" = None  # for the report
-
-
-def levels_of(photo: Photo) -> Levels:
-    if photo.is_linear or photo.dtype == "uint8":
-        return Levels(is_linear=photo.is_linear)
-    return Levels.of(photo.pixels)
 
 
 def _pictures(photo: Photo, restored: Restored) -> "Pictures":
@@ -110,15 +120,15 @@ class Task:
     def _restore(self, job: Job, progress: Progress) -> Outcome:
         started = time.perf_counter()
         shot = self._read(job.inputs[0])
-        photo = shot.photo
         if job.output == PIPE:
-            form = FORMATS.get(self.format_name or photo.format_name, FORMATS["png"])
+            form = FORMATS.get(self.format_name or shot.photo.format_name, FORMATS["png"])
         else:
             form = output_format(job.output)
-        check_fits(photo, form)
+        check_fits(shot.photo, form)
 
         restored = self.engine(job, shot, progress)
-        files = {}
+        shot = restored.source or shot
+        photo, files = shot.photo, {}
         if job.kernel_output and restored.blur:
             files[job.kernel_output] = encode_kernel(restored.blur, job.kernel_output)
         # The picture is written last: --skip-existing takes it as the sign of a finished job.
@@ -141,10 +151,7 @@ class Task:
         frame = photo.pixels.shape[:2]
         if min(frame) < 2:
             raise FileError(f"{path}: {frame[1]}x{frame[0]} pixels is too small to deblur")
-        levels = levels_of(photo)
-        window = self._preview_window(frame) if self.preview else None
-        photo = photo.cropped(window) if window else photo
-        return Shot(replace(photo, pixels=levels.normalise(photo.pixels)), levels, frame, window)
+        return Shot.of(photo, self._preview_window(frame) if self.preview else None)
 
     def _preview_window(self, frame: tuple[int, ...]) -> tuple[slice, slice]:
         x, y = self.preview_centre or (frame[1] // 2, frame[0] // 2)

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -51,13 +53,15 @@ class Request:
 
 
 def _request(
-    as_json: bool, dry_run: bool, preview: bool, preview_at: str | None, **where: Any
+    as_json: bool, dry_run: bool, preview: bool, preview_at: str | None, output: str, **where: Any
 ) -> Request:
-    destination = Destination(**where)
+    destination = Destination(Path(output), output.endswith(("/", os.sep)), **where)
     if destination.report == PIPE:
         raise SettingsError("--report needs a file name")
     if as_json and destination.output == PIPE:
         raise SettingsError("--json and -o - both need standard output")
+    if destination.output == PIPE and sys.stdout.isatty():
+        raise SettingsError("-o - would print an image on the terminal; redirect it")
     try:
         x, y = map(int, (preview_at or "0,0").split(","))
     except ValueError:
@@ -69,7 +73,7 @@ def _request(
 output_options = bundle(
     "request",
     _request,
-    click.option("-o", "--output", type=PATH, required=True,
+    click.option("-o", "--output", type=click.Path(readable=False), required=True,
                  help="The result: a file, a folder, or - for a pipe."),
     click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False),
                  help="Format for a folder or a pipe (default: the input's)."),

@@ -33,6 +33,11 @@ def _one_line_failures() -> Iterator[None]:
     except DeblurError as error:
         click.echo(f"error: {error}", err=True)
         raise SystemExit(error.exit_code) from None
+    except BrokenPipeError:
+        raise  # click ends quietly, as `| head` expects
+    except (OSError, MemoryError) as error:
+        click.echo(f"error: {str(error) or 'out of memory'}", err=True)
+        raise SystemExit(1) from None
     except KeyboardInterrupt:
         click.echo("interrupted", err=True)
         raise SystemExit(INTERRUPTED) from None

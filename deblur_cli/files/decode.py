@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
@@ -13,9 +14,10 @@ import numpy as np
 import pyvips
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.files.disk import PIPE, FileError, open_input
-from deblur_cli.files.formats import MAX_MEGAPIXELS, RAW_SUFFIXES
+from deblur_cli.files.disk import FileError, open_input
+from deblur_cli.files.formats import RAW_SUFFIXES
 from deblur_cli.files.photo import Metadata, Photo, white_of
+from deblur_cli.settings import MAX_MEGAPIXELS
 
 # The cache would keep whole decoded pictures alive.
 pyvips.cache_set_max(0)
@@ -28,6 +30,8 @@ SIGNATURES = {
     "avif": rb"....ftyp(?:....)*?avi[fs]",
     "heic": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
 }
+# Phones and editors write files that draw these from libjpeg, with every pixel intact.
+HARMLESS_JPEG_WARNING = r"Invalid SOS|unknown JFIF|extraneous bytes before marker 0x(?!d\d)"
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Phot
         elif format_name == "heic":
             stored, metadata = _decode_heic(path, stream, header.exif)
         else:
-            stored, metadata = _decode_vips(path, stream, format_name, header.exif)
+            stored, metadata = _decode_vips(stream, format_name, header.exif)
 
     stored = np.atleast_3d(stored)
     bands, white = stored.shape[2], np.float32(white_of(stored.dtype))
@@ -74,8 +78,6 @@ def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Phot
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
     with open_input(path) as stream:
-        if not stream.seekable():
-            raise FileError(f"{path}: is a pipe; send it to standard input and pass -")
         start = stream.read(48)
         if not start:
             raise FileError(f"{path}: the file is empty")
@@ -121,9 +123,13 @@ def _header(path: Path, stream: BinaryIO, format_name: str) -> Header:
         heif = _extra(path, "heic").open_heif(stream)
         count, pages, exif = heif.size[0] * heif.size[1], 1, heif.info.get("exif") or b""
     else:
-        image = _load(path, stream, format_name)
+        image = _load(stream)
         count, pages = image.width * image.height, image.get_n_pages()
         exif = _blob(image, "exif-data")
+    if pages > 1 and format_name == "tiff":
+        from deblur_cli.files.exif import count_tiff_thumbnails
+
+        pages -= count_tiff_thumbnails(stream, pages)
     if pages > 1:
         raise FileError(f"{path}: has {pages} pages or frames; save each as a file of its own")
     if format_name in ("tiff", "raw"):
@@ -133,15 +139,13 @@ def _header(path: Path, stream: BinaryIO, format_name: str) -> Header:
     return Header(count, exif)
 
 
-def _load(path: Path, stream: BinaryIO, format_name: str) -> pyvips.Image:
+def _load(stream: BinaryIO, fail_on: str = "error") -> pyvips.Image:
     stream.seek(0)
     # By name, libvips would take "[1]" for options.
-    if path == PIPE:
+    if isinstance(stream, BytesIO):
         source = pyvips.Source.new_from_memory(stream.read())
     else:
         source = pyvips.Source.new_from_descriptor(stream.fileno())
-    # libjpeg only warns of lost data; the others also warn of harmless things, such as new tags.
-    fail_on = "warning" if format_name == "jpeg" else "error"
     return pyvips.Image.new_from_source(source, "", fail_on=fail_on, memory=True)
 
 
@@ -149,10 +153,19 @@ def _blob(image: pyvips.Image, name: str) -> bytes:
     return bytes(image.get(name)) if image.get_typeof(name) else b""
 
 
-def _decode_vips(
-    path: Path, stream: BinaryIO, format_name: str, exif: bytes
-) -> tuple[Array, Metadata]:
-    image = _load(path, stream, format_name).autorot()
+def _decode_vips(stream: BinaryIO, format_name: str, exif: bytes) -> tuple[Array, Metadata]:
+    # libjpeg only warns of lost data; the other libraries raise errors.
+    if format_name == "jpeg":
+        try:
+            return _pull_pixels(_load(stream, fail_on="warning"), exif)
+        except pyvips.Error as error:
+            if not re.search(HARMLESS_JPEG_WARNING, error.detail):
+                raise
+    return _pull_pixels(_load(stream), exif)
+
+
+def _pull_pixels(image: pyvips.Image, exif: bytes) -> tuple[Array, Metadata]:
+    image = image.autorot()
     if image.interpretation == "cmyk":
         depth = 16 if image.format == "ushort" else 8
         image = image.icc_transform("srgb", embedded=True, input_profile="cmyk", depth=depth)
@@ -164,7 +177,9 @@ def _decode_vips(
 
 def _decode_heic(path: Path, stream: BinaryIO, exif: bytes) -> tuple[Array, Metadata]:
     stream.seek(0)
-    heif = _extra(path, "heic").open_heif(stream, convert_hdr_to_8bit=False)
+    library = _extra(path, "heic")
+    library.options.DECODE_THREADS = pyvips.concurrency_get()
+    heif = library.open_heif(stream, convert_hdr_to_8bit=False)
     icc, xmp = (heif.info.get(name) or b"" for name in ("icc_profile", "xmp"))
     return np.array(heif), Metadata(icc, exif, xmp)
 

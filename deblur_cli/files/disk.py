@@ -20,9 +20,9 @@ class FileError(DeblurError):
 
 
 @cache
-def piped_bytes() -> bytes:
-    """Standard input, kept so that it can be opened more than once, like a file."""
-    return sys.stdin.buffer.read()
+def _piped_bytes(path: Path) -> bytes:
+    """Kept, so that a pipe can be opened more than once, like a file."""
+    return sys.stdin.buffer.read() if path == PIPE else path.read_bytes()
 
 
 @contextmanager
@@ -38,8 +38,10 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def open_input(path: Path) -> Iterator[BinaryIO]:
-    with naming(path), BytesIO(piped_bytes()) if path == PIPE else path.open("rb", 0) as stream:
-        yield stream
+    with naming(path):
+        is_pipe = path == PIPE or path.is_fifo()
+        with BytesIO(_piped_bytes(path)) if is_pipe else path.open("rb", buffering=0) as stream:
+            yield stream
 
 
 def read_bytes(path: Path) -> bytes:

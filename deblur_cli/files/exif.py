@@ -1,4 +1,4 @@
-"""EXIF: the facts that deblurring uses, and carrying the block between formats."""
+"""EXIF and TIFF tags: the facts that deblurring uses, and carrying the block between formats."""
 
 import math
 import struct
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import pyvips
 from PIL import Image
 from PIL.ExifTags import IFD, Base
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 # In a TIFF's first directory, the tags that describe the photograph and not the pixel layout.
 DESCRIPTIVE_TAGS = (
@@ -100,6 +101,20 @@ def read_from_tiff(stream: BinaryIO) -> bytes:
         if kept := _descriptive(source):
             return kept.tobytes()
     return b""
+
+
+def count_tiff_thumbnails(stream: BinaryIO, pages: int) -> int:
+    """How many pages after the first are marked as its thumbnail, smaller copy or mask."""
+    count = 0
+    with suppress(*DAMAGED):
+        stream.seek(0)
+        head = stream.read(8)
+        directory = ImageFileDirectory_v2(head + stream.read(8) if head[2] == ord("+") else head)
+        for page in range(pages):
+            stream.seek(directory.next)
+            directory.load(stream)
+            count += page > 0 and bool(directory.get(Base.NewSubfileType, 0) & 0b101)
+    return count
 
 
 def add_to_tiff(tiff: bytes, exif: bytes) -> bytes:

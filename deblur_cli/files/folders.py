@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.formats import PHOTO_SUFFIXES
+from deblur_cli.files.formats import PHOTO_SUFFIXES, UNREAD_IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "#recycle",
-          "thumbs.db", "desktop.ini"}  # fmt: skip
+          "thumbs.db", "desktop.ini", "lost+found"}  # fmt: skip
 
 
 def list_files(
@@ -44,7 +44,9 @@ def list_files(
                 found.append(path.relative_to(folder))
             else:
                 others += 1
-                log.info("%s: skipped, by its ending", path)
+                is_image = path.suffix.lower() in UNREAD_IMAGE_SUFFIXES
+                level = logging.WARNING if is_image else logging.INFO
+                log.log(level, "%s: skipped; this kind of file is not read", path)
     if not found:
         kind = "images" if suffixes is PHOTO_SUFFIXES else "usable files"
         raise FileError(f"{folder}: no {kind} in this folder ({others} other files)")

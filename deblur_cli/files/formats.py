@@ -5,8 +5,6 @@ from pathlib import Path
 
 from deblur_cli.errors import SettingsError
 
-MAX_MEGAPIXELS = 250.0
-
 
 @dataclass(frozen=True)
 class Format:
@@ -36,6 +34,7 @@ RAW_SUFFIXES = {
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",
     ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw",
 }  # fmt: skip
+UNREAD_IMAGE_SUFFIXES = {".bmp", ".exr", ".fits", ".gif", ".jp2", ".jxl", ".pgm", ".ppm", ".psd"}
 _BY_SUFFIX = {suffix: form for form in FORMATS.values() for suffix in form.suffixes}
 PHOTO_SUFFIXES = {*_BY_SUFFIX, *HEIC_SUFFIXES, *RAW_SUFFIXES}
 

@@ -36,7 +36,8 @@ def progress_bar() -> Iterator[Progress]:
         return
     from tqdm import tqdm
 
-    bar: tqdm[Never] = tqdm(leave=False, bar_format="{l_bar}{bar}| {n}/{total} [{remaining} left]")
+    layout = "{l_bar}{bar}| {n}/{total} [{remaining} left]"
+    bar: tqdm[Never] = tqdm(desc="working", total=1, leave=False, bar_format=layout)
 
     def show(stage: str, done: int, total: int) -> None:
         if (stage, total) != (bar.desc, bar.total) or done < bar.n:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
+from deblur_cli.settings import MAX_MEGAPIXELS
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.learning import LearningSettings
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -17,7 +18,7 @@ from deblur_cli.settings.synth import SynthSettings
 class Settings(Section):
     version: int = Field(default=1, ge=1, le=1, description="Version of this file format.")
     max_megapixels: float = Field(
-        default=250, gt=0, description="Refuse a larger picture, from its header."
+        default=MAX_MEGAPIXELS, gt=0, description="Refuse a larger picture, from its header."
     )
     weights: str = Field(
         default="default",

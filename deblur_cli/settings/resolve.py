@@ -12,6 +12,8 @@ from deblur_cli.settings.model import FIELDS, SECTIONS, Settings
 
 # Values under dotted keys, such as {"ogmm.s1": 3}.
 Values = dict[str, Any]
+# Settings that only one method uses. Giving them selects it, unless another is named.
+BELONGS_TO = {"ogmm.": ("pair.method", "ogmm"), "nonblind.mu": ("nonblind.final_prior", "tv")}
 UNSET_WORDS = ("auto", "null", "none", "~", "")
 
 
@@ -54,17 +56,20 @@ def parse_assignment(assignment: str, used: Collection[str]) -> Values:
 
 
 def resolve(from_file: Values, from_flags: Values) -> Settings:
-    """Defaults, then the file, then flags. OGMM settings select OGMM unless a method is named."""
+    """Defaults, then the file, then flags."""
     values = from_file | from_flags
-    if any(key.startswith("ogmm.") for key in values):
-        values.setdefault("pair.method", "ogmm")
+    particular = {
+        key: choice
+        for key, value in values.items()
+        for start, choice in BELONGS_TO.items()
+        if key.startswith(start) and _typed(key, value) is not None
+    }
+    values = dict(particular.values()) | values
     settings = _validate(values)
     # A file may serve every method, but a flag that would change nothing is a mistake.
-    for key in from_flags:
-        if key.startswith("ogmm.") and settings.pair.method != "ogmm":
-            raise SettingsError(
-                f"the method {settings.pair.method} does not use {key}; pass --method ogmm"
-            )
+    for key, (selector, owner) in particular.items():
+        if key in from_flags and (named := _typed(selector, values[selector])) != owner:
+            raise SettingsError(f"{selector} {named} does not use {key}; only {owner} does")
     return settings
 
 
