@@ -1,5 +1,6 @@
 """Threads. OpenCV's thread count is the one budget that every pool follows."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -10,9 +11,12 @@ from deblur_cli.core.progress import Progress, no_progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_worker = threading.local()
+
 
 def thread_count() -> int:
-    return max(1, cv2.getNumThreads())
+    """The threads that the caller may use: one, if it is already a worker of `thread_map`."""
+    return 1 if getattr(_worker, "busy", False) else max(1, cv2.getNumThreads())
 
 
 def thread_map(
@@ -27,8 +31,12 @@ def thread_map(
     if threads > 1:
         from joblib import Parallel, delayed  # slow to import, and small pictures never need it
 
+        def work_alone(item: Item) -> Result:
+            _worker.busy = True
+            return work(item)
+
         pool = Parallel(threads, backend="threading", return_as="generator")
-        results = pool(delayed(work)(item) for item in items)
+        results = pool(delayed(work_alone)(item) for item in items)
     for done, result in enumerate(results, 1):
         progress(stage, done, len(items))
         yield result

@@ -1,0 +1,28 @@
+"""Numbers on which the engines and the training of their networks must agree."""
+
+# The image prior.
+STEPS = 5
+# Feature maps that each step hands to the next.
+MEMORY_WIDTH = 32
+# Values above this may have been clipped, so they only bound the light from below.
+CLIPPED = 0.98
+NOISE_FLOOR = 0.001
+# The networks see sqrt(1 + curvature * value): close to sRGB, or close to a straight line.
+LINEAR_CURVATURE = 300.0
+ENCODED_CURVATURE = 0.05
+
+# The kernel refiner. Pictures are scaled to this standard deviation.
+CONTRAST = 0.2
+KERNEL_SIDE = 63
+# Gradient penalties of the bold and the cautious Wiener estimate that the edge finder sees.
+IMAGE_PENALTIES = (0.002, 0.03)
+# Rounds of guessing what lies outside the frame.
+FILL_ROUNDS = 3
+# Ridge penalties of the two kernel corrections, relative to the edges' energy.
+KERNEL_PENALTIES = (0.03, 0.5)
+
+# Pair fusion. The brightened short shot keeps highlights up to this encoded value.
+BRIGHTEST = 2.0
+PAIR_STRIDE = 16
+# The log of the flow error, in pixels, that is expected before any alignment.
+FIRST_DOUBT = 1.0
