@@ -62,12 +62,13 @@ def picture(photograph, height, width, channels, content, levels):
 
 def check(engine, image, *args):
     try:
-        result = engine(image, *args).image
+        result = engine(image, *args)
     except DeblurError as error:
         assert str(error) and "\n" not in str(error)
     else:
-        assert (result.shape, result.dtype) == (image.shape, np.float32)
-        assert np.isfinite(result).all()
+        blurred_shot = args[0] if getattr(result, "swapped", False) else image
+        assert (result.image.shape, result.image.dtype) == (blurred_shot.shape, np.float32)
+        assert np.isfinite(result.image).all()
 
 
 @pytest.mark.parametrize("prior", ["learned", "tv"])
