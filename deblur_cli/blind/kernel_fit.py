@@ -18,7 +18,8 @@ from deblur_cli.core.fourier import (
 from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import normalised
 
-DESCENT_STEPS = 30
+DESCENT_STEPS = 20
+LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,19 @@ class KernelSystem:
             self.autocorrelation + other.autocorrelation, self.correlation + other.correlation
         )
 
-    def solve(self, start: Array, gamma: float) -> Array:
+    def solve(self, start: Array, gamma: float, smoothness: float = 0.0) -> Array:
         """The best non-negative kernel, by accelerated projected descent from `start`.
 
         `gamma` is in hundredths of the matrix's diagonal, so it suits any size and contrast.
+        `smoothness` weighs the kernel's own gradient, in whole diagonals.
         """
         diagonal = float(self.autocorrelation.max())
         if diagonal <= 0:
             return start
         lags = self.autocorrelation.shape
-        shape = fast_size(lags[0]), fast_size(lags[1])
+        shape = fast_size(lags[0] + 2), fast_size(lags[1] + 2)
         matrix = kernel_spectrum(self.autocorrelation, shape)
+        matrix += kernel_spectrum(LAPLACIAN * (smoothness * diagonal), shape)
         ridge = gamma / 100 * diagonal
         rate = 1 / (float(np.abs(matrix).max()) + ridge)
         support = np.s_[: start.shape[0], : start.shape[1]]

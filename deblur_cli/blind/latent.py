@@ -26,9 +26,11 @@ def latent_image(operator: Operator, padded: Array, settings: BlindSettings) -> 
     return solve(operator, padded, _priors(settings.prior, settings.lambda_), betas)
 
 
-def salient_edges(latent: Array, settings: BlindSettings) -> tuple[Array, Array]:
-    """The gradients that the prior keeps. What splitting leaves of the rest would hold blur."""
-    return strong_gradients(latent, (BETA_GROWTH * settings.lambda_ / settings.beta_max) ** 0.5)
+def salient_edges(
+    latent: Array, settings: BlindSettings, height: float = 1.0
+) -> tuple[Array, Array]:
+    """The gradients above `height` * sqrt(lambda). Fainter ones still hold some of the blur."""
+    return strong_gradients(latent, height * settings.lambda_**0.5)
 
 
 def _priors(name: PriorName, weight: float) -> list[Prior]:

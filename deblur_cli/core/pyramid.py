@@ -5,8 +5,8 @@ import cv2
 from deblur_cli.core.arrays import Array
 
 STEP = 2**0.5
-# Every level is as soft, in its own pixels, as a sharp photograph: a Gaussian of this width.
-SOFTNESS = 0.5
+# Every level is equally soft in its own pixels, as if by a Gaussian of this width.
+SOFTNESS = 0.65
 
 
 class Pyramid:

@@ -24,7 +24,9 @@ class BlindSettings(Section):
     lambda_: float = Field(
         0.002, alias="lambda", gt=0, le=1, description="Weight of the prior on the latent image."
     )
-    gamma: float = Field(2.0, gt=0, le=1e4, description="Weight of the kernel's squared norm.")
+    gamma: float = Field(
+        5.0, gt=0, le=1e4, description="Weight of the kernel's squared norm, in % of the edges'."
+    )
     beta_max: float = Field(
         8.0, gt=0, le=1e8, description="Penalty at which half-quadratic splitting stops."
     )

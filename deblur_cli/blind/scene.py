@@ -1,0 +1,107 @@
+"""A photograph as the kernel search sees it: grey, at any scale, cut down to its best crops."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.noise import estimate_noise
+from deblur_cli.core.pyramid import STEP, Pyramid
+from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.core.tone import to_linear
+from deblur_cli.nonblind.tile import CLIPPED, Tone
+
+# Strong edges are scaled to this height, so that lambda means the same in every picture.
+EDGE_HEIGHT = 0.2
+THUMBNAIL_SIDE = 96
+INTEREST_SIDE = 600
+KERNELS_PER_CROP = 4
+CROP_SIDE = 352
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Grey pixels, those of them that are only lower bounds, and the deviation of their noise."""
+
+    grey: Array
+    clipped: Array
+    noise: float
+
+
+class Scene:
+    """`picture` has white at 1. The tone says on which values the blur is taken to be linear."""
+
+    def __init__(self, picture: Array, tone: Tone = "encoded") -> None:
+        def grey(window: Window) -> Array:
+            return to_grey(to_linear(picture[window]))
+
+        plane = map_tiles(grey, picture.shape, 1024, 1) if tone == "linear" else to_grey(picture)
+        self.shape = plane.shape
+        self._grey = Pyramid(plane)
+        # Light that was blurred and then clipped goes with the camera's tone curve.
+        self._clipped = Pyramid(_clipped(picture)) if tone == "linear" else None
+        thumbnail = self._grey[self.level_of(2 * THUMBNAIL_SIDE)]
+        scale = min(1, THUMBNAIL_SIDE / math.sqrt(thumbnail.size))
+        thumbnail = resize(thumbnail, tuple(math.ceil(side * scale) for side in thumbnail.shape))
+        common, rare = np.percentile(cv2.magnitude(*gradient(thumbnail))[:-1, :-1], (95, 99.5))
+        self._gain = EDGE_HEIGHT / max(float(common), float(rare) / 3, 1e-4)
+        self.noise = self._gain * estimate_noise(plane)
+
+    def level_of(self, side: float) -> int:
+        """The level at which the picture has about the area of a square of this side."""
+        return max(0, round(math.log2(self.shape[0] * self.shape[1] / side**2)))
+
+    def shape_at(self, level: int) -> tuple[int, ...]:
+        return self._grey[level].shape
+
+    def crops(self, level: int, kernel_side: int, count: int) -> list[Crop]:
+        """The `count` most informative crops, or the whole picture if that is about as small."""
+        plane = self._grey[level]
+        side = max(CROP_SIDE, KERNELS_PER_CROP * kernel_side)
+        crops = []
+        for window in self._windows(plane.shape, side, count):
+            grey = plane[window] * self._gain
+            clipped = np.zeros(grey.shape, bool)
+            if self._clipped is not None:
+                clipped = self._clipped[level][window] > 64
+            crops.append(Crop(grey, clipped, self.noise / STEP**level))
+        return crops
+
+    def _windows(self, shape: tuple[int, ...], side: int, count: int) -> list[Window]:
+        if shape[0] * shape[1] <= 1.4 * count * side**2:
+            return [(slice(None), slice(None))]
+        interest = self._interest.copy()
+        scale = np.divide(interest.shape[:2], shape)
+        size = np.minimum(side, shape)
+        box = np.ceil(size * scale).astype(int).clip(1, interest.shape[:2])
+        windows = []
+        for _ in range(count):
+            sums = cv2.blur(interest, (box[1], box[0]), anchor=(0, 0))
+            xx, xy, yy = cv2.split(sums[: len(sums) - box[0] + 1, : sums.shape[1] - box[1] + 1])
+            # The smaller eigenvalue: a kernel is only as well known as its worst direction.
+            x, y = cv2.minMaxLoc(xx + yy - cv2.magnitude(xx - yy, 2 * xy))[3]
+            interest[y : y + box[0], x : x + box[1]] = 0
+            top, left = np.minimum((y, x) / scale, shape - size).astype(int)
+            windows.append((slice(top, top + size[0]), slice(left, left + size[1])))
+        return windows
+
+    @cached_property
+    def _interest(self) -> Array:
+        """The structure tensor of a small version, without the surroundings of clipped lights."""
+        level = self.level_of(INTEREST_SIDE)
+        small = self._grey[level]
+        across, down = (cv2.Sobel(small, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        tensor = np.dstack([across * across, across * down, down * down])
+        if self._clipped is not None:
+            tensor[cv2.dilate(self._clipped[level], np.ones((7, 7), np.uint8)) > 0] = 0
+        return tensor
+
+
+def _clipped(picture: Array) -> Array:
+    """255 where any channel has reached white."""
+    channels = 1 if picture.ndim == 2 else 3
+    return cv2.bitwise_not(cv2.inRange(picture, (-1e9,) * channels, (CLIPPED,) * channels))
