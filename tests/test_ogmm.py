@@ -63,6 +63,13 @@ def test_blur_is_removed_and_the_detail_layer_adds_to_that(shots):
     assert error(detailed, sharp) < error(plain, sharp) < 0.6 * error(blurred, sharp)
 
 
+def test_a_colour_cast_in_the_noisy_shot_is_not_passed_on(shots):
+    _, blurred, noisy = shots
+    tinted = noisy + np.float32([0.08, 0, -0.05])
+    result = ogmm(blurred, tinted, OgmmSettings())
+    np.testing.assert_allclose(result.mean(axis=(0, 1)), blurred.mean(axis=(0, 1)), atol=0.002)
+
+
 def test_detail_mask_holds_both_sides_of_an_edge():
     guide = np.zeros((600, 20), np.float32)
     guide[:, 10:] = 1

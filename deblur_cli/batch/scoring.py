@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deblur_cli.batch.memory import worker_bytes
-from deblur_cli.batch.pool import Workers
+from deblur_cli.batch.pool import Workers, limit_threads
 from deblur_cli.core import metrics
 from deblur_cli.core.arrays import Array, to_colour
+from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.errors import DeblurError, SettingsError
@@ -157,14 +158,8 @@ def score_all(
     scorer: Scorer, matches: list[Match], workers: Workers, progress: Progress
 ) -> list[tuple[Score, Pictures | None]]:
     """Each match's score, in order, with its pictures if a report is wanted."""
-    if any(PIPE in (match.reference, *match.results) for match in matches):
-        workers = Workers(1)  # other processes cannot read this one's input
-    memory = worker_bytes((match.reference for match in matches), scorer.max_megapixels)
-    scored: dict[int, tuple[Score, Pictures | None]] = {}
-    for index, result in workers.as_completed(scorer, matches, memory):
-        name = matches[index].name
-        if isinstance(result, DeblurError):
-            result = Score(name, error=f"{name}: {result}"), None
-        scored[index] = result
-        progress("scoring", len(scored), len(matches))
-    return [scored[index] for index in range(len(matches))]
+    if len(matches) > 1:
+        # Threads, since starting a process takes longer than scoring most pictures.
+        memory = worker_bytes((match.reference for match in matches), scorer.max_megapixels)
+        limit_threads(workers.count(len(matches), memory))
+    return list(thread_map(scorer, matches, progress, "scoring"))

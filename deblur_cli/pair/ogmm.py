@@ -4,20 +4,23 @@ Gu, Lu, He and Zhang, "Blur Removal via Blurred-Noisy Image Pair", Algorithms 1 
 """
 
 import math
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array, resize, to_grey
-from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.noise import estimate_noise
+from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.pair.ogmm_patches import patch_em
 from deblur_cli.settings.ogmm import OgmmSettings
 
 DETAIL_TILE = 512
 DETAIL_FILTER_SIDE = 5
-DETAIL_FILTER_RANGE = 15 / 255  # for each channel: OpenCV sums their differences
+DETAIL_FILTER_RANGE = 1.5  # in deviations of the noise
+# Blur is taken to leave means alone over these shares of the longer side.
+BRIGHTNESS_REACH, COLOUR_REACH = 0.035, 0.013
+COLOUR_GRID = 160
 
 
 def ogmm(
@@ -25,7 +28,7 @@ def ogmm(
     guide: Array,
     settings: OgmmSettings,
     progress: Progress = no_progress,
-    trace: Callable[[str, Array], None] | None = None,
+    trace: Trace | None = None,
 ) -> Array:
     """Algorithm 2. `guide` is the brightened noisy shot, of the same shape as `blurred`.
 
@@ -44,7 +47,20 @@ def ogmm(
         image, mask = add_detail(image, guide, farneback_flow(image, guide), settings, progress)
         if trace:
             trace("detail-mask", mask.astype(np.float32))
-    return image
+    return with_colour_of(blurred, image) if settings.keep_colour else image
+
+
+def with_colour_of(blurred: Array, image: Array) -> Array:
+    """Give `image` the long shot's local means, which no tone curve on the short one can match."""
+    scale = min(1, COLOUR_GRID / max(image.shape[:2]))
+    small = tuple(math.ceil(side * scale) for side in image.shape[:2])
+    missing = np.atleast_3d(resize(blurred, small) - resize(image, small))
+    brightness = missing.mean(axis=2, keepdims=True)
+    parts = ((brightness, BRIGHTNESS_REACH), (missing - brightness, COLOUR_REACH))
+    first, second = (np.atleast_3d(cv2.GaussianBlur(p, (0, 0), r * max(small))) for p, r in parts)
+    result: Array = cv2.resize(first + second, (image.shape[1], image.shape[0]))
+    result += image
+    return result
 
 
 def farneback_flow(image: Array, guide: Array) -> Array:
@@ -81,7 +97,10 @@ def add_detail(
 ) -> tuple[Array, Array]:
     """Algorithm 1: blend in the denoised guide where it has edges. Also returns that mask."""
     mask = np.zeros(image.shape[:2], bool)
-    intensity_range = DETAIL_FILTER_RANGE * (1 if guide.ndim == 2 else 3)
+    # Real noise is correlated, and shows its size only once neighbours are averaged.
+    noise = 3 * estimate_noise(resize(guide, tuple(max(1, side // 3) for side in guide.shape[:2])))
+    # OpenCV sums the channels' differences.
+    intensity_range = DETAIL_FILTER_RANGE * max(noise, 1 / 255) * (1 if guide.ndim == 2 else 3)
 
     def blend(window: Window) -> Array:
         rows, columns = np.mgrid[window].astype(np.float32)

@@ -1,0 +1,1 @@
+"""Speed, memory and quality of deblur beside its baselines. See docs/benchmarks.md."""

@@ -1,0 +1,177 @@
+"""The project's limits on time and memory, each measured once. They assume two free cores."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import cv2
+import numpy as np
+
+import deblur_cli
+from benchmarks import baselines
+from benchmarks.cases import CASES
+from benchmarks.measure import CommandError, print_header, print_row, run, warm_seconds
+from benchmarks.scenes import Inputs
+from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, Weights
+from deblur_cli.pair.ogmm import farneback_flow
+from deblur_cli.pair.ogmm_patches import patch_em
+from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.settings.ogmm import OgmmSettings
+from tests import ogmm_oracle
+
+SMALL, VGA = Inputs(255, 255, grey=True), Inputs(640, 480)
+GREY_800, GREY_3MP = Inputs(800, 800, grey=True), Inputs(2000, 1500, grey=True)
+COLOUR_12MP, COLOUR_24MP = Inputs(4000, 3000), Inputs(6000, 4000, count=2)
+# Two timings of the same work differ by about this much.
+JITTER = 1.05
+
+
+@dataclass(frozen=True)
+class Reading:
+    what: str
+    value: float
+    limit: float
+    unit: str
+    at_least: bool = False
+
+    @property
+    def is_met(self):
+        return self.value >= self.limit if self.at_least else self.value <= self.limit
+
+
+@cache
+def _warm_up(name):
+    CASES[name].run(VGA.folder())
+
+
+def _command(name, inputs, route="file", *options):
+    _warm_up(name)
+    return CASES[name].run(inputs.folder(), route, *options)
+
+
+def whole_command(name, inputs, seconds=None, gigabytes=None):
+    usage = _command(name, inputs)
+    what = f"{name}, {inputs.width}x{inputs.height} {'grey' if inputs.grey else 'colour'}"
+    if seconds:
+        yield Reading(what, usage.seconds, seconds, "s")
+    if gigabytes:
+        yield Reading(what, usage.gigabytes, gigabytes, "GB")
+
+
+def pair_command(name, seconds, times):
+    ours, theirs = (_command(case, VGA).seconds for case in (name, "pair-opencv"))
+    yield Reading(f"{name}, 640x480 colour", ours, seconds, "s")
+    yield Reading("the same, over denoise-and-warp", ours / theirs, times, "x")
+
+
+def in_process(name, seconds):
+    taken = warm_seconds(CASES[name].call, *CASES[name].arrays(SMALL.folder()))
+    yield Reading(f"{name}, 255x255 grey, in one process", taken, seconds, "s")
+
+
+def _on_threads(count, function, *args, repeats=5):
+    budget = cv2.getNumThreads()
+    cv2.setNumThreads(count)
+    try:
+        return warm_seconds(function, *args, repeats=repeats)
+    finally:
+        cv2.setNumThreads(budget)
+
+
+def patch_em_speed():
+    shots = CASES["pair-ogmm"].arrays(VGA.folder())
+    problem = (*shots, farneback_flow(*shots), OgmmSettings())
+    difference = np.abs(patch_em(*problem)[0] - ogmm_oracle.patch_em(*problem)[0]).max()
+    yield Reading("patch EM, largest difference from NumPy", 255 * difference, 0.1, "levels")
+    ratio = _on_threads(1, ogmm_oracle.patch_em, *problem, repeats=1) / _on_threads(
+        1, patch_em, *problem
+    )
+    yield Reading("patch EM on one core, speed over NumPy", ratio, 20, "x", at_least=True)
+
+    shots = CASES["pair-ogmm"].arrays(Inputs(2000, 1500, count=2).folder())
+    problem = (*shots, farneback_flow(*shots), OgmmSettings())
+    ratio = _on_threads(1, patch_em, *problem) / _on_threads(2, patch_em, *problem)
+    yield Reading("patch EM at 3 MP, two workers over one", ratio, 1.7, "x", at_least=True)
+
+
+def six_terms():
+    blurred, kernel = CASES["nonblind-tv"].arrays(GREY_800.folder())
+    tv = NonblindSettings(final_prior="tv")
+    calls = {
+        "blind": lambda weights: deblur_cli.deblur_blind(blurred, nonblind=tv, weights=weights),
+        "nonblind": lambda weights: deblur_cli.deconvolve(blurred, kernel, tv, weights),
+    }
+    for name, call in calls.items():
+        six, one = (
+            warm_seconds(call, w) for w in (PAN2017, Weights(INTENSITY_ONLY, INTENSITY_ONLY))
+        )
+        yield Reading(f"{name}, time of six data terms over one", six / one, JITTER, "x")
+
+
+def against_richardson_lucy():
+    arrays = CASES["nonblind-tv"].arrays(GREY_800.folder())
+    ours, theirs = (
+        warm_seconds(f, *arrays) for f in (CASES["nonblind-tv"].call, baselines.richardson_lucy)
+    )
+    yield Reading("nonblind-tv, time over 40 Richardson-Lucy steps", ours / theirs, 1, "x")
+
+
+def learning():
+    usage = CASES["learn-weights"].run(Inputs(481, 321, count=200).folder(), "folder")
+    yield Reading("learn-weights, both stages, 200 pictures", usage.seconds, 15 * 60, "s")
+    yield Reading("the same", usage.gigabytes, 2, "GB")
+
+
+def batch():
+    pictures = Inputs(400, 300, count=50)
+    one, two = (_command("blind-gradient", pictures, "folder", "-j", jobs) for jobs in (1, 2))
+    yield Reading(
+        "50 small pictures, two cores over one", one.seconds / two.seconds, 1.7, "x", True
+    )
+    yield Reading("cores that --jobs 1 uses", one.cpu_seconds / one.seconds, JITTER, "cores")
+
+
+def help_time():
+    yield Reading("deblur --help", run("deblur_cli", "--help").seconds, 0.2, "s")
+
+
+TARGETS = {
+    "help": help_time,
+    "ogmm-em": patch_em_speed,
+    "ogmm-vga": partial(pair_command, "pair-ogmm", 3, 5),
+    "fusion-vga": partial(pair_command, "pair-fusion", 2.4, 4),
+    "blind-small": partial(in_process, "blind-gradient", 0.5),
+    "blind-800": partial(whole_command, "blind-gradient", GREY_800, 2.8),
+    "blind-3mp": partial(whole_command, "blind-gradient", GREY_3MP, 8),
+    "blind-roll": partial(whole_command, "blind-nonuniform", Inputs(800, 800, blur="roll"), 12),
+    "six-terms": six_terms,
+    "nonblind-tv": against_richardson_lucy,
+    "nonblind-small": partial(in_process, "nonblind-learned", 0.25),
+    "batch": batch,
+    "fusion-12mp": partial(whole_command, "pair-fusion", COLOUR_12MP, 45),
+    "nonblind-12mp": partial(whole_command, "nonblind-learned", COLOUR_12MP, 22),
+    "nonblind-24mp": partial(whole_command, "nonblind-learned", COLOUR_24MP, 45, 3),
+    "blind-24mp": partial(whole_command, "blind-gradient", COLOUR_24MP, 60, 3),
+    "fusion-24mp": partial(whole_command, "pair-fusion", COLOUR_24MP, 90, 3),
+    **{
+        f"{name.removeprefix('pair-')}-24mp": partial(whole_command, name, COLOUR_24MP, gigabytes=3)
+        for name in ("pair-ogmm", "eval-align", "synth")
+    },
+    "learn-weights": learning,
+}
+
+
+def targets(names):
+    """Prints each reading beside its limit. Returns whether all were met."""
+    print_header("Target", "What", "Measured", "Limit", "Verdict")
+    all_met = True
+    for name in names:
+        try:
+            for r in TARGETS[name]():
+                limit = f"{'>=' if r.at_least else '<='} {r.limit:g}"
+                verdict = "met" if r.is_met else "MISSED"
+                print_row(name, r.what, f"{r.value:.3g} {r.unit}", limit, verdict)
+                all_met &= r.is_met
+        except (CommandError, deblur_cli.errors.DeblurError) as error:
+            print_row(name, error, "", "", "FAILED")
+            all_met = False
+    return all_met
