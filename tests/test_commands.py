@@ -79,6 +79,7 @@ def test_a_pipe_gives_the_same_file(deblur):
     ("args", "code", "cause"),
     [
         (("missing.png", "k.csv", "-o", "out.png"), 1, "missing.png: no such file"),
+        (("missing", "k.csv", "-o", "out"), 1, "missing: no such file"),
         (("in.png", "missing.csv", "-o", "out.png"), 1, "missing.csv: no such file"),
         (("in.png", "disk:200", "-o", "out.png"), 1, "disk:200: the 401x401 kernel is larger"),
         (("line.png", "k.csv", "-o", "out.png"), 1, "1x9 pixels is too small"),

@@ -39,7 +39,8 @@ def test_two_folders_match_by_name_whatever_the_case_and_ending(deblur):
     ],
 )
 def test_a_list_as_spreadsheets_save_it(deblur, text):
-    Path("shoot").mkdir()
+    for name in ("a 1", "b", "day/c", "d"):
+        save(f"shoot/{name}.jpg", GREY)
     Path("shoot/pairs.csv").write_bytes(text.encode())
     assert planned(
         deblur("pair-deblur", "shoot/pairs.csv", "-o", "out", "--dry-run", "--json")
@@ -50,9 +51,13 @@ def test_a_list_as_spreadsheets_save_it(deblur, text):
 
 
 def test_listed_outputs_stay_inside_the_output_folder(deblur):
-    Path("pairs.csv").write_text("blurred,noisy,output\na.jpg,b.jpg,../x.png\n../c.jpg,d.jpg,\n")
-    result = deblur("pair-deblur", "pairs.csv", "-o", "out", "--dry-run", "--json")
+    for name in ("lists/a.jpg", "c.jpg"):
+        save(name, GREY)
+    rows = "a.jpg,a.jpg,../x.png\n../c.jpg,a.jpg,\na.jpg,lost.jpg,"
+    Path("lists/pairs.csv").write_text(f"blurred,noisy,output\n{rows}")
+    result = deblur("pair-deblur", "lists/pairs.csv", "-o", "out", "--dry-run", "--json")
     assert [output for *_, output in planned(result)] == ["out/x.png", "out/c.jpg"]
+    assert result.exit_code == 1 and "lists/lost.jpg: no such file" in result.stderr
 
 
 @pytest.mark.parametrize("text", ["a.jpg,b.jpg\nc.jpg,\n", "blurred,noisy\na,b\nc.jpg,d.jpg\n"])

@@ -9,7 +9,7 @@ from pathlib import Path
 from deblur_cli.batch.plan import Destination, Job, find_jobs
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.decode import read_header
-from deblur_cli.files.disk import FileError
+from deblur_cli.files.disk import FileError, check_exists
 from deblur_cli.files.folders import list_files
 from deblur_cli.files.formats import RAW_SUFFIXES
 from deblur_cli.files.pair_list import LIST_SUFFIXES, read_pair_list
@@ -21,7 +21,9 @@ MIN_EXPOSURE_RATIO = 1.9
 
 
 def find_pairs(source: Path, noisy: Path | None, destination: Destination) -> list[Job]:
+    check_exists(source)
     if noisy:
+        check_exists(noisy)
         if source.is_dir() and not noisy.is_dir():
             raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
         return find_jobs(source, noisy, destination)
@@ -29,8 +31,6 @@ def find_pairs(source: Path, noisy: Path | None, destination: Destination) -> li
         return _by_exif(source, destination)
     if source.suffix.lower() in LIST_SUFFIXES:
         return _from_list(source)
-    if not source.exists():
-        raise FileError(f"{source}: no such file or directory")
     raise SettingsError("give the noisy shot too; alone, BLURRED must be a folder or a CSV list")
 
 
@@ -41,7 +41,9 @@ def _from_list(path: Path) -> list[Job]:
         if name.is_absolute() or ".." in name.parts:  # results stay inside the output folder
             name = Path(name.name)
         name = name if name.suffix else name.with_suffix(pair.blurred.suffix)
-        jobs.append(Job(name, (path.parent / pair.blurred, path.parent / pair.noisy)))
+        shots = (path.parent / pair.blurred, path.parent / pair.noisy)
+        missing = [f"{shot}: no such file" for shot in shots if not shot.exists()]
+        jobs.append(Job(name, shots, "; ".join(missing)))
     return jobs
 
 

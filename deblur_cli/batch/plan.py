@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.disk import PIPE, FileError, check_outputs
+from deblur_cli.files.disk import PIPE, FileError, check_exists, check_outputs
 from deblur_cli.files.folders import NameIndex, list_files, name_key
 from deblur_cli.files.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
 
@@ -51,6 +51,7 @@ def find_jobs(
     """A job for the file `source`, or for each image under it. A partner folder goes by name."""
     if source == partner == PIPE:
         raise SettingsError("only one input can come from the pipe")
+    check_exists(source)
     partners = [partner] if partner else []
     if source.is_dir():
         names = list_files(source, leave_out=[*destination.folders, *partners])

@@ -14,7 +14,7 @@ import click
 
 from deblur_cli.batch.plan import Destination, Job, place_outputs
 from deblur_cli.batch.pool import Workers
-from deblur_cli.commands.options import PATH, bundle, overwrite_option
+from deblur_cli.commands.options import PATH, bundle, overwrite_option, settings_files
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import PIPE, write_bytes
 from deblur_cli.files.formats import FORMATS
@@ -101,8 +101,7 @@ def run(
 
     to = request.destination
     is_batch = jobs[0].inputs[0] != source
-    given = click.get_current_context().meta["settings"]["config"]
-    jobs = place_outputs(jobs, to, is_batch, [source, *map(Path, (settings.weights, *given))])
+    jobs = place_outputs(jobs, to, is_batch, [source, *settings_files(settings)])
     if request.dry_run:
         for job in jobs:
             _show_plan(job, request.as_json)

@@ -115,6 +115,12 @@ def settings_options(sections: Sequence[str], flags: Sequence[str] = ()) -> Deco
     )  # fmt: skip
 
 
+def settings_files(settings: Settings) -> list[Path]:
+    """The files that the settings came from or name, which no output may replace."""
+    configs = click.get_current_context().meta["settings"]["config"]
+    return [Path(name) for name in (settings.weights, *configs)]
+
+
 def _flag(key: str) -> dict[str, Any]:
     field = FIELDS[key]
     default = "" if field.default in (None, "default") else f"  [default: {field.default}]"

@@ -44,6 +44,12 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
             yield stream
 
 
+def check_exists(path: Path) -> None:
+    if path != PIPE:
+        with naming(path):
+            path.stat()
+
+
 def read_bytes(path: Path) -> bytes:
     with open_input(path) as stream:
         return stream.read()
