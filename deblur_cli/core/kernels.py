@@ -1,13 +1,36 @@
 """Blur kernels: non-negative float32 arrays that sum to 1, with the origin at their middle tap."""
 
+import math
+
 import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.poses import PoseWeights
+
+SAMPLES_PER_PIXEL = 16
 
 
 def identity_kernel() -> Array:
     return np.ones((1, 1), np.float32)
+
+
+def line_kernel(length: float, angle: float) -> Array:
+    """Anticlockwise from the horizontal. A level line of odd length has that many equal taps."""
+    reach = max(length - 1, 0) / 2
+    along = np.linspace(-reach, reach, math.ceil(length))
+    poses = np.outer(along, (math.cos(angle), -math.sin(angle), 0))
+    return normalised(PoseWeights(poses, np.ones(along.size), (1, 1)).local_kernel(0, 0))
+
+
+def disk_kernel(radius: float) -> Array:
+    """Each tap is the share of its pixel that the disk covers, summed over thin strips."""
+    taps = np.arange(-math.ceil(radius), math.ceil(radius) + 1)
+    kernel = np.zeros((taps.size, taps.size))
+    for strip in (np.arange(SAMPLES_PER_PIXEL) + 0.5) / SAMPLES_PER_PIXEL - 0.5:
+        half = np.sqrt(np.maximum(max(radius, 0.5) ** 2 - (taps[:, None] + strip) ** 2, 0))
+        kernel += np.maximum(np.minimum(taps + 0.5, half) - np.maximum(taps - 0.5, -half), 0)
+    return normalised(kernel + kernel.T)
 
 
 def normalised(taps: Array) -> Array:
