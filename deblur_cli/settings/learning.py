@@ -15,7 +15,7 @@ class LearningSettings(Section):
     )
     steps: int = Field(default=7, ge=1, le=1000, description="Gradient steps in each stage.")
     rate: float = Field(
-        default=0.2, gt=0, le=1, description="Length of the first step on the simplex."
+        default=0.2, gt=0, le=0.4, description="Length of the first step on the simplex."
     )
     held_back: float = Field(
         default=0.2, ge=0, le=0.9, description="Share of the pictures that only measure the loss."

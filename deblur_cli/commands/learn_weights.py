@@ -1,0 +1,74 @@
+"""deblur learn-weights"""
+
+from pathlib import Path
+
+import click
+
+from deblur_cli.batch.pool import Workers
+from deblur_cli.commands.options import PATH, overwrite_option, settings_options, worker_options
+from deblur_cli.errors import DeblurError, SettingsError
+from deblur_cli.files.disk import PIPE, check_outputs
+from deblur_cli.report.logs import progress_bar
+from deblur_cli.settings.model import Settings
+
+FLAGS = ("learning.stage", "blind.prior", "learning.steps", "learning.seed", "weights")
+
+
+@click.command()
+@click.argument("sharp_folder", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="FILE.yaml",
+              help="The weights. FILE.loss.png is written beside them.")  # fmt: skip
+@click.option("--blurred", type=PATH, metavar="FOLDER", help="Your own blurred shots, by name.")
+@click.option("--kernels", type=PATH, metavar="FOLDER", help="Their true kernels, by name.")
+@click.option("--resume", is_flag=True, help="Go on from FILE.checkpoint.json, if it is there.")
+@overwrite_option
+@settings_options(["learning", "blind"], FLAGS)
+@worker_options(cluster=True)
+def command(
+    sharp_folder: Path,
+    output: Path,
+    blurred: Path | None,
+    kernels: Path | None,
+    resume: bool,
+    overwrite: bool,
+    settings: Settings,
+    workers: Workers,
+) -> None:
+    """Learn data-term weights from the pictures in SHARP_FOLDER.
+
+    They are blurred by synthetic camera shake, unless you give --blurred and --kernels. A stage
+    that is not learned keeps the values of --weights.
+
+    \b
+    Examples:
+      deblur learn-weights scans/ -o scans.yaml --prior text
+      deblur blind-deblur page.jpg -o sharp.png --prior text --weights scans.yaml
+    """
+    if (blurred is None) != (kernels is None):
+        raise SettingsError("--blurred and --kernels must be given together")
+    if output == PIPE or not output.name:
+        raise SettingsError("-o must name a file, since a checkpoint is kept beside it")
+    from deblur_cli.batch import training
+    from deblur_cli.files.weights_file import read_weights
+
+    curve, checkpoint = (output.with_suffix(end) for end in (".loss.png", ".checkpoint.json"))
+    kept = read_weights(settings.weights)
+    partners = (blurred, kernels) if blurred and kernels else None
+    sources = training.find_sources(sharp_folder, partners, curve)
+    given = click.get_current_context().meta["settings"]["config"]
+    inputs = [*map(Path, (settings.weights, *given)), *(p for s in sources for p in s.paths)]
+    check_outputs([output, curve], inputs, overwrite)
+    if checkpoint.exists() and not (resume or overwrite):
+        raise SettingsError(f"{checkpoint} holds an unfinished run; pass --resume or --overwrite")
+
+    with progress_bar() as progress:
+        examples = training.load_examples(sources, settings, workers, progress)
+        if not examples:
+            raise DeblurError(f"{sharp_folder}: no picture in it can be learned from")
+        histories = training.train(examples, settings, workers, progress, checkpoint, resume)
+    made = training.describe(settings, len(examples), partners is not None, histories)
+    training.write_weights(output, kept, histories, made)
+    training.write_loss_curve(curve, histories)
+    checkpoint.unlink()
+    click.echo(click.format_filename(output))
+    raise SystemExit(int(len(examples) < len(sources)))
