@@ -6,7 +6,9 @@ from pathlib import Path
 import click
 
 from benchmarks import quality, speed, targets
+from benchmarks.ablation import ablation
 from benchmarks.cases import CASES
+from deblur_cli.files.weights_file import read_weights
 
 
 def _selection(names):
@@ -25,9 +27,8 @@ def _choices(flag, choices):
     return click.option(flag, multiple=True, type=click.Choice(choices), default=choices)
 
 
-scenes_argument = click.argument(
-    "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+scenes_argument = click.argument("folder", required=False, type=FOLDER)
 seed_option = click.option("--seed", default=0)
 
 
@@ -69,6 +70,16 @@ def table1(folder, seed):
 def sweep(folder, seed):
     """OGMM's quality and time against s1, s2, omega and the EM rounds."""
     quality.sweep(quality.read_scenes(folder), seed)
+
+
+@main.command("ablation")
+@click.argument("blurred", type=FOLDER)
+@click.argument("sharp", type=FOLDER)
+@click.option("--weights", default="bsds", help="The learned weights to compare.")
+@click.option("--prior", default="gradient")
+def ablation_command(blurred, sharp, weights, prior):
+    """The data-term ablation of Pan et al., on two folders matched by name."""
+    ablation(blurred, sharp, read_weights(weights), prior)
 
 
 if __name__ == "__main__":

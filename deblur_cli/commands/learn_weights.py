@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from deblur_cli.batch.pool import Workers
-from deblur_cli.commands.options import PATH, overwrite_option, settings_options, worker_options
+from deblur_cli.commands.options import (
+    PATH,
+    overwrite_option,
+    settings_files,
+    settings_options,
+    worker_options,
+)
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.files.disk import PIPE, check_outputs
 from deblur_cli.report.logs import progress_bar
@@ -55,8 +61,7 @@ def command(
     kept = read_weights(settings.weights)
     partners = (blurred, kernels) if blurred and kernels else None
     sources = training.find_sources(sharp_folder, partners, curve)
-    given = click.get_current_context().meta["settings"]["config"]
-    inputs = [*map(Path, (settings.weights, *given)), *(p for s in sources for p in s.paths)]
+    inputs = [*settings_files(settings), *(p for s in sources for p in s.paths)]
     check_outputs([output, curve], inputs, overwrite)
     if checkpoint.exists() and not (resume or overwrite):
         raise SettingsError(f"{checkpoint} holds an unfinished run; pass --resume or --overwrite")
