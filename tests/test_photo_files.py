@@ -12,6 +12,7 @@ import tifffile
 from fixtures import camera_exif
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
+from PIL.PngImagePlugin import PngInfo
 
 from deblur_cli.batch.work import Shot
 from deblur_cli.core.levels import Levels
@@ -93,6 +94,15 @@ def test_profile_and_exif_survive_every_format(tmp_path, picture, suffix):
     assert exposure(read_photo(tmp_path / f"out{suffix}").metadata.exif).taken.second == 7
 
 
+def test_png_keeps_its_gamma(tmp_path, picture):
+    chunks = PngInfo()
+    chunks.add_text("Title", "comes first")
+    chunks.add(b"gAMA", struct.pack(">I", 35_000))
+    picture.save(tmp_path / "in.png", pnginfo=chunks)
+    write_photo(tmp_path / "out.png", read_photo(tmp_path / "in.png"))
+    assert Image.open(tmp_path / "out.png").info["gamma"] == 0.35
+
+
 def test_cmyk_becomes_rgb(tmp_path):
     Image.new("CMYK", (16, 16), (0, 255, 255, 0)).save(tmp_path / "red.jpg")
     red, green, blue = read_photo(tmp_path / "red.jpg").pixels[8, 8]
@@ -150,6 +160,7 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
     Path("words.jpg").write_text("not a picture")
     Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     picture.save("camera.dng", "TIFF")
+    picture.save("renamed.tif", tiffinfo={Base.DNGVersion: b"\1\4\0\0"})
     picture.save("pages.tif", save_all=True, append_images=[picture])
     tifffile.imwrite("nan.tif", np.full((4, 4), np.nan, np.float32))
     causes = {
@@ -158,6 +169,7 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
         "words.jpg": "not a JPEG",
         "phone.heic": r"deblur-cli\[heic\]",
         "camera.dng": r"deblur-cli\[raw\]",
+        "renamed.tif": "reading RAW",
         "pages.tif": "has 2 pages",
         "nan.tif": "NaN",
     }

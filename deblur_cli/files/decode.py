@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +17,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.files.disk import FileError, open_input
 from deblur_cli.files.formats import RAW_SUFFIXES
 from deblur_cli.files.photo import Metadata, Photo, white_of
+from deblur_cli.files.png_chunks import read_colour_chunks
 from deblur_cli.settings import MAX_MEGAPIXELS
 
 # The cache would keep whole decoded pictures alive.
@@ -63,6 +64,8 @@ def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Phot
             stored, metadata = _decode_heic(path, stream, header.exif)
         else:
             stored, metadata = _decode_vips(stream, format_name, header.exif)
+        if format_name == "png":
+            metadata = replace(metadata, png_colour=read_colour_chunks(stream))
 
     stored = np.atleast_3d(stored)
     bands, white = stored.shape[2], np.float32(white_of(stored.dtype))
@@ -82,10 +85,13 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         if not start:
             raise FileError(f"{path}: the file is empty")
         matches = (name for name, mark in SIGNATURES.items() if re.match(mark, start, re.DOTALL))
-        # Most RAW files are TIFFs by their signature, and would load as a mosaic or a thumbnail.
         format_name = "raw" if path.suffix.lower() in RAW_SUFFIXES else next(matches, None)
         if not format_name:
             raise FileError(f"{path}: not a JPEG, PNG, TIFF, WebP, AVIF, HEIC or RAW image")
+        if format_name == "tiff":
+            from deblur_cli.files.tiff_tags import is_camera_raw
+
+            format_name = "raw" if is_camera_raw(stream) else "tiff"
         try:
             yield stream, format_name
         except FileError:
@@ -127,15 +133,15 @@ def _header(path: Path, stream: BinaryIO, format_name: str) -> Header:
         count, pages = image.width * image.height, image.get_n_pages()
         exif = _blob(image, "exif-data")
     if pages > 1 and format_name == "tiff":
-        from deblur_cli.files.exif import count_tiff_thumbnails
+        from deblur_cli.files.tiff_tags import count_thumbnails
 
-        pages -= count_tiff_thumbnails(stream, pages)
+        pages -= count_thumbnails(stream, pages)
     if pages > 1:
         raise FileError(f"{path}: has {pages} pages or frames; save each as a file of its own")
     if format_name in ("tiff", "raw"):
-        from deblur_cli.files.exif import read_from_tiff
+        from deblur_cli.files.tiff_tags import read_exif
 
-        exif = read_from_tiff(stream)
+        exif = read_exif(stream)
     return Header(count, exif)
 
 

@@ -14,6 +14,7 @@ from deblur_cli.errors import DeblurError
 from deblur_cli.files.disk import write_bytes
 from deblur_cli.files.formats import Format, output_format
 from deblur_cli.files.photo import Metadata, Photo, white_of
+from deblur_cli.files.png_chunks import with_chunks
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,10 @@ def encode_photo(photo: Photo, form: Format) -> bytes:
 
     data: bytes = image.write_to_buffer(form.saver)
     if form.name == "tiff" and photo.metadata.exif:
-        from deblur_cli.files.exif import add_to_tiff
+        from deblur_cli.files.tiff_tags import with_exif
 
-        data = add_to_tiff(data, photo.metadata.exif)
-    return data
+        return with_exif(data, photo.metadata.exif)
+    return with_chunks(data, photo.metadata.png_colour) if form.name == "png" else data
 
 
 def _stored_type(dtype: np.dtype[Any], form: Format) -> np.dtype[Any]:

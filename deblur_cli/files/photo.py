@@ -17,6 +17,7 @@ class Metadata:
     xmp: bytes = b""
     iptc: bytes = b""
     pixels_per_mm: tuple[float, float] = (72 / 25.4, 72 / 25.4)
+    png_colour: bytes = b""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def test_heic_keeps_depth_and_exif_and_is_upright(deblur, photograph):
 
 
 @pytest.mark.parametrize("name", ["cut.heic", "cut.dng"])
-def test_a_cut_off_file_is_refused(tmp_path, photograph, name, capfd):
+def test_a_cut_off_file_is_refused(tmp_path, photograph, name):
     path = tmp_path / name
     if name.endswith("dng"):
         save_dng(path, photograph)
