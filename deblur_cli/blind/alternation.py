@@ -14,14 +14,15 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.kernels import pruned, recentred
-from deblur_cli.core.operators import UniformBlur
+from deblur_cli.core.operators import Operator, UniformBlur
 from deblur_cli.core.parallel import thread_map
-from deblur_cli.core.priors.sparse import strong_gradients
 from deblur_cli.settings.blind import BlindSettings
 
 # Below this many noise variances, lambda lets noise pass for edges.
 NOISE_FLOOR = 5.0
 SMALLEST_ISLAND = 0.02
+# Taps that the support may gain on each side in one round.
+MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -37,31 +38,37 @@ class Tactic:
     faintest: float
     smoothness: float
     rounds: int
-    margin: int = 4
-    power: float = 0.45
 
 
-class _Canvas:
+class Canvas:
     """A crop on its working grid. What lies outside it, or above white, is the last prediction."""
 
-    def __init__(self, crop: Crop, kernel: Array) -> None:
-        self.grid = Grid.around(crop.grey.shape, tuple(side + 12 for side in kernel.shape))
+    def __init__(self, crop: Crop, kernel_shape: tuple[int, ...]) -> None:
+        self.grid = Grid.around(crop.grey.shape, tuple(side + 12 for side in kernel_shape))
+        self.known = self.grid.embed(~crop.clipped) > 0
+        self.trust = None
+        if crop.clipped.any():
+            self.trust = self.grid.embed(crop.trust(2 + max(kernel_shape) / 8))
         self._padded = self.grid.pad(crop.grey)
         self._inside = self.grid.embed(np.ones_like(crop.grey)) > 0
-        self._known = self.grid.embed(~crop.clipped) > 0
         self._prediction: Array | None = None
+
+    def sharpen(
+        self, operator: Operator, settings: BlindSettings, edge_height: float
+    ) -> tuple[Array, tuple[Array, Array], Array]:
+        """The latent image, its salient edges, and the blurred picture with its gaps filled."""
+        guess = operator.forward(self._padded) if self._prediction is None else self._prediction
+        np.maximum(guess, self._padded, out=guess, where=self._inside)
+        filled = np.where(self.known, self._padded, guess)
+        latent = latent_image(operator, filled, settings)
+        self._prediction = operator.forward(latent)
+        return latent, salient_edges(latent, settings, edge_height), filled
 
     def fit(
         self, kernel: Array, settings: BlindSettings, edge_height: float
     ) -> Callable[[Terms], KernelSystem]:
-        operator = UniformBlur(kernel, self.grid)
-        guess = operator.forward(self._padded) if self._prediction is None else self._prediction
-        np.maximum(guess, self._padded, out=guess, where=self._inside)
-        filled = np.where(self._known, self._padded, guess)
-        latent = latent_image(operator, filled, settings)
-        self._prediction = operator.forward(latent)
-        edges = salient_edges(latent, settings, edge_height)
-        return partial(kernel_system, latent, edges, filled, self._known, kernel)
+        found = self.sharpen(UniformBlur(kernel, self.grid), settings, edge_height)
+        return partial(kernel_system, *found, self.known, kernel, trust=self.trust)
 
 
 def alternate(
@@ -73,12 +80,12 @@ def alternate(
     terms: Terms,
 ) -> Array:
     """Improve `kernel`. Its support follows its taps, so it finds its own size, up to `widest`."""
-    canvases = [_Canvas(crop, kernel) for crop in crops]
+    canvases = [Canvas(crop, kernel.shape) for crop in crops]
     noise = crops[0].noise
 
     def improved(kernel: Array, weight: float) -> Array:
-        kernel = recentred(kernel, tactic.margin + max(kernel.shape) // 16, widest)
-        now = _weighted(settings, weight, kernel, noise, tactic.power)
+        kernel = recentred(kernel, MARGIN + max(kernel.shape) // 16, widest)
+        now = weighted(settings, weight, kernel, noise)
         systems = thread_map(lambda c: c.fit(kernel, now, tactic.edge_height)(terms), canvases)
         smoothness = tactic.smoothness + noise**2 / now.lambda_
         solution = reduce(add, systems).solve(kernel, settings.gamma, smoothness)
@@ -92,14 +99,13 @@ def last_fit(
     crop: Crop, kernel: Array, tactic: Tactic, settings: BlindSettings
 ) -> Callable[[Terms], KernelSystem]:
     """The equations of one more round, for any data terms."""
-    now = _weighted(settings, tactic.last_weight, kernel, crop.noise, tactic.power)
-    return _Canvas(crop, kernel).fit(kernel, now, tactic.edge_height)
+    now = weighted(settings, tactic.last_weight, kernel, crop.noise)
+    return Canvas(crop, kernel.shape).fit(kernel, now, tactic.edge_height)
 
 
-def _weighted(
-    settings: BlindSettings, weight: float, kernel: Array, noise: float, power: float
-) -> BlindSettings:
+def weighted(settings: BlindSettings, weight: float, kernel: Array, noise: float) -> BlindSettings:
+    """The settings with lambda scaled by `weight`, and suited to this kernel and noise."""
     # A wide kernel leaves less of each edge in the data, so an edge must cost less to be kept.
-    passed = min(1.0, 5 * float(np.vdot(kernel, kernel))) ** power
+    passed = min(1.0, 5 * float(np.vdot(kernel, kernel))) ** 0.45
     lambda_ = max(settings.lambda_ * weight * passed, NOISE_FLOOR * noise**2)
     return settings.model_copy(update={"lambda_": lambda_})

@@ -5,21 +5,34 @@ is a marginal likelihood instead: the blurred spectrum under a Gaussian model of
 which judges the kernel's magnitude, plus the sparsity of the restored edges, which judges phase.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.fourier import fast_size, frequencies, kernel_spectrum, power
+from deblur_cli.core.fourier import (
+    Shape,
+    fast_size,
+    frequencies,
+    kernel_spectrum,
+    power,
+    spectrum_kernel,
+)
 from deblur_cli.core.grid import Grid, gradient
+from deblur_cli.core.kernels import identity_kernel
 from deblur_cli.core.operators import Penalty, UniformBlur
 
 # No kernel is exact: detail under this many times the noise variance counts for nothing.
-TOLERANCE = 12.0
+TOLERANCE = 25.0
 LEAST_NOISE = 0.004
-SPARSITY_WEIGHT = 0.3
-GRADIENT_VARIANCES = np.geomspace(1e-4, 1e-1, 24, dtype=np.float32)[:, None]
-MOST_FREQUENCIES = 12_000
+SPARSITY_WEIGHT = 0.6
+GRADIENT_VARIANCES = np.geomspace(1e-4, 3, 24, dtype=np.float32)
+SOFTNESSES = (0.0, 1.1, 2.2)
+SECTORS = 12
+MOST_FREQUENCIES = 6000
 FILL_ROUNDS = 3
+CLIPPED_DISTANCE = 7
 
 
 class Evidence:
@@ -27,20 +40,34 @@ class Evidence:
 
     def __init__(self, crop: Crop) -> None:
         self._grey = crop.grey
-        self._taper = np.outer(*map(_taper, crop.grey.shape))
+        taper = np.outer(*map(_taper, crop.grey.shape)) * (crop.trust(CLIPPED_DISTANCE) + 1e-3)
+        self._taper = taper / np.linalg.norm(taper)
         self._shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
-        tapered = (crop.grey - crop.grey.mean()) * self._taper / np.linalg.norm(self._taper)
-        count = self._shape[0] * self._shape[1]
-        self._sample = np.random.default_rng(0).integers(1, count, min(count, MOST_FREQUENCIES))
+        # Tapering the gradients rather than the picture makes no edges of its own.
+        across, down = (
+            power(kernel_spectrum(g * self._taper, self._shape)) for g in gradient(crop.grey)
+        )
+        sharp = 1 / Penalty(1, 1e-3).spectrum(self._shape)
+        self._spectrum = (across + down) * sharp
+        self._sample = _sectors(self._shape)
         self._floor = TOLERANCE * max(crop.noise, LEAST_NOISE) ** 2
-        self._seen = self._power(tapered) + self._floor * (1 - 1 / TOLERANCE)
-        self._sharp = 1 / (Penalty(1, 1e-3).spectrum(self._shape).ravel()[self._sample])
+        self._seen = self._spectrum.ravel()[self._sample] + self._floor * (1 - 1 / TOLERANCE)
+        sharp = sharp.ravel()[self._sample]
+        self._scenes = [sharp * np.exp(-(width**2) / sharp) for width in SOFTNESSES]
 
     def spectral_cost(self, kernel: Array) -> tuple[float, float]:
-        """Whittle's likelihood at the best variance of the sharp gradients, and that variance."""
-        model = GRADIENT_VARIANCES * (self._power(kernel) * self._sharp) + self._floor
-        costs = np.mean(np.log(model) + self._seen / model, axis=1) / 2
-        return float(costs.min()), float(GRADIENT_VARIANCES[costs.argmin(), 0])
+        """Whittle's likelihood for the best-fitting scene, and the variance of its gradients.
+
+        A scene may be soft, and may favour some directions: neither is credited to the kernel.
+        """
+        passed = self._power(kernel)
+        fits = []
+        for scene in self._scenes:
+            model = GRADIENT_VARIANCES[:, None, None] * (passed * scene) + self._floor
+            costs = np.mean(np.log(model) + self._seen / model, axis=2) / 2
+            variance = np.median(GRADIENT_VARIANCES[costs.argmin(axis=0)])
+            fits.append((float(costs.min(axis=0).mean()), float(variance)))
+        return min(fits)
 
     def cost(self, kernel: Array) -> float:
         spectral, variance = self.spectral_cost(kernel)
@@ -50,6 +77,13 @@ class Evidence:
         relative = energy / (np.average(energy, weights=self._taper) + 1e-12)
         sparsity = np.average(np.log(relative + 0.1), weights=self._taper)
         return spectral + SPARSITY_WEIGHT * float(sparsity)
+
+    def cepstrum(self, reach: int) -> Array:
+        """Negative at the lags that match the kernel's zeros: a line's length, a disk's width."""
+        logarithm = np.log(self._spectrum + self._floor / TOLERANCE)
+        # A real spectrum repeats each value in its imaginary slot, which an even plane has at 0.
+        real = logarithm * kernel_spectrum(identity_kernel(), self._shape)
+        return spectrum_kernel(real, (2 * reach + 1,) * 2)
 
     def _power(self, plane: Array) -> Array:
         return power(kernel_spectrum(plane, self._shape)).ravel()[self._sample]
@@ -65,6 +99,17 @@ def wiener(grey: Array, kernel: Array, smoothing: float) -> Array:
         filled[grid.frame] = grey
         restored = operator.wiener(filled, penalty)
     return grid.crop(restored)
+
+
+@lru_cache(maxsize=4)
+def _sectors(shape: Shape) -> Array:
+    """A sample of the slots of a packed spectrum, one row per range of directions."""
+    slots = np.random.default_rng(0).integers(1, shape[0] * shape[1], MOST_FREQUENCIES)
+    across, down = (f.ravel()[slots] for f in frequencies(shape))
+    direction = np.arctan2(np.where(slots // shape[1] > shape[0] // 2, -down, down), across)
+    # Sectors are centred on the axes, along which man-made scenes hold the most.
+    order = np.roll(np.argsort(direction, kind="stable"), MOST_FREQUENCIES // SECTORS // 2)
+    return slots[order].reshape(SECTORS, -1)
 
 
 def _taper(length: int) -> Array:

@@ -64,6 +64,13 @@ class KernelSystem:
         return normalised(kernel)
 
 
+def gradient_weights(terms: Terms, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The five derivative terms, as a real spectrum on each of the two gradients."""
+    across, down = difference_power(shape)
+    _, dx, dy, dxx, dyy, dxy = (float(weight) for weight in terms)
+    return dx + dxx * across + dxy / 2 * down, dy + dyy * down + dxy / 2 * across
+
+
 def kernel_system(
     latent: Array,
     edges: tuple[Array, Array],
@@ -71,17 +78,17 @@ def kernel_system(
     known: Array,
     kernel: Array,
     terms: Terms,
+    trust: Array | None = None,
 ) -> KernelSystem:
     """Eq. 8 for kernels of the shape of `kernel`. All pictures cover one working grid.
 
     The derivative terms fit `edges` in place of the gradient of `latent`. Where `known` is false,
     the blurred picture is taken to be what `kernel` predicts, so that it pulls neither way.
+    `trust`, from 0 to 1, weighs the edges that the fit rests on.
     """
     shape = blurred.shape
-    across, down = difference_power(shape)
-    intensity, dx, dy, dxx, dyy, dxy = (float(weight) for weight in terms)
-    # Each second derivative is a first derivative of one of the two gradients.
-    weights = [dx + dxx * across + dxy / 2 * down, dy + dyy * down + dxy / 2 * across]
+    weights: list[Array | float] = [*gradient_weights(terms, shape)]
+    intensity = float(terms[0])
     sources, targets = list(edges), list(gradient(blurred))
     masks = [known & np.roll(known, -1, axis) for axis in (1, 0)]
     if intensity:
@@ -95,9 +102,14 @@ def kernel_system(
     normal, right = np.zeros((2, *shape), np.float32)
     for weight, source, target, mask in zip(weights, sources, targets, masks, strict=True):
         spectrum = fft(source)
-        filled = np.where(mask, target, ifft(product(spectrum, blur)))
+        residual = (target - ifft(product(spectrum, blur))) * mask
+        # Distrusted edges still predict. Cutting them out would leave stubs, which grow streaks.
+        if trust is not None:
+            spectrum = fft(source * trust)
+            residual *= trust
         weighted = spectrum * weight
         normal += product(weighted, spectrum, conjugate=True)
-        right += product(fft(filled), weighted, conjugate=True)
+        right += product(fft(residual), weighted, conjugate=True)
+    right += product(normal, blur)
     lags = tuple(2 * side - 1 for side in kernel.shape)
     return KernelSystem(spectrum_kernel(normal, lags), spectrum_kernel(right, kernel.shape))

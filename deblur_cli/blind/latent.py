@@ -1,5 +1,7 @@
 """The intermediate latent image (Algorithm 1): only the salient edges, made sharp."""
 
+import numpy as np
+
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.operators import Operator
 from deblur_cli.core.priors.sparse import (
@@ -14,7 +16,7 @@ from deblur_cli.settings.blind import BlindSettings, PriorName
 
 # The paper doubles beta. Tripling it finds the same kernels in two thirds of the rounds.
 BETA_GROWTH = 3.0
-TEXT_INTENSITY_WEIGHT = 0.02
+TEXT_INTENSITY_WEIGHT = 0.2
 DARK_CHANNEL_WEIGHT = 0.2
 DARK_CHANNEL_PATCH = 15
 
@@ -23,7 +25,7 @@ def latent_image(operator: Operator, padded: Array, settings: BlindSettings) -> 
     """Solve Eq. 9 on the operator's grid, with the prior, lambda and beta_max of `settings`."""
     first = 2 * settings.lambda_
     betas = rising(first, max(settings.beta_max, 2 * first), BETA_GROWTH)
-    return solve(operator, padded, _priors(settings.prior, settings.lambda_), betas)
+    return solve(operator, padded, _priors(settings.prior, settings.lambda_, padded), betas)
 
 
 def salient_edges(
@@ -33,12 +35,20 @@ def salient_edges(
     return strong_gradients(latent, height * settings.lambda_**0.5)
 
 
-def _priors(name: PriorName, weight: float) -> list[Prior]:
+def _priors(name: PriorName, weight: float, blurred: Array) -> list[Prior]:
     match name:
         case "gradient":
             return [SparseGradients(weight)]
         case "text":
-            return [SparseGradients(weight), SparseIntensities(TEXT_INTENSITY_WEIGHT * weight)]
+            darkest, dark, middle, light, lightest = np.percentile(
+                blurred[::3, ::3], (1, 10, 50, 90, 99)
+            )
+            dark_ink = bool(middle - darkest > lightest - middle)
+            paper = float(light if dark_ink else dark)
+            return [
+                SparseGradients(weight),
+                SparseIntensities(TEXT_INTENSITY_WEIGHT * weight, paper, dark_ink),
+            ]
         case "dark-channel":
             darkness = SparseDarkChannel(DARK_CHANNEL_WEIGHT * weight, DARK_CHANNEL_PATCH)
             return [SparseGradients(weight), darkness]

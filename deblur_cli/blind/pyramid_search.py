@@ -2,19 +2,38 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from deblur_cli.blind.alternation import Tactic, alternate, last_fit
+from deblur_cli.blind.evidence import Evidence
 from deblur_cli.blind.kernel_fit import KernelSystem
-from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.blind.simple_blurs import simple_blurs
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.kernels import identity_kernel, pruned, recentred, rescaled
+from deblur_cli.core.metrics import kernel_similarity
+from deblur_cli.core.parallel import thread_map
+from deblur_cli.core.progress import Progress
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.settings.blind import BlindSettings
 
 BOLD = Tactic(6, 2, edge_height=2, faintest=0.07, smoothness=0.1, rounds=8)
 GENTLE = Tactic(3, 1, edge_height=1, faintest=0.1, smoothness=0.05, rounds=8)
-FINE = Tactic(1.5, 1, edge_height=0.5, faintest=0.03, smoothness=0.02, rounds=5)
+FINE = Tactic(1.5, 1, edge_height=0.7, faintest=0.02, smoothness=0.01, rounds=6)
+# Where each rival starts, as the side of the picture there. A coarse start finds wide blurs, but
+# can mistake lines of text and other regular patterns for one.
+STARTS = ((40, GENTLE), (56, BOLD), (96, BOLD))
+# Rivals are compared once the picture is this large, and joined by simple blurs at that size.
+JUDGED_SIDE = 200
+SEEDED_SIDE = 500
+MOST_RIVALS = 3
+# A rival is dropped when it trails by this many nats per pixel, or is this like a better one.
+HOPELESS = 0.02
+ALIKE = 0.9
+SHAPED_SIDE = 13
+SEARCH_CROPS = 2
+FINISH_CROPS = 4
 
 # Unless a size is given, a kernel may span this share of the picture's shorter side.
 WIDEST_SHARE = 0.3
@@ -22,17 +41,28 @@ WIDEST_SHARE = 0.3
 AMPLE_SIDE = 110
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Guess:
-    """A kernel in the pixels of one level of the pyramid."""
+    """A kernel in the pixels of one level of the pyramid, and the tactic that pursues it."""
 
     kernel: Array
     level: int
+    tactic: Tactic
 
-    def at(self, level: int) -> Array:
+    @property
+    def side(self) -> int:
+        return max(self.kernel.shape)
+
+    def at(self, level: int) -> "Guess":
         if level == self.level:
-            return self.kernel
-        return recentred(pruned(rescaled(self.kernel, STEP ** (self.level - level)), 0.02, 0))
+            return self
+        larger = pruned(rescaled(self.kernel, STEP ** (self.level - level)), 0.02, 0)
+        return Guess(recentred(larger), level, self.tactic)
+
+    def repeats(self, other: "Guess") -> bool:
+        """Small kernels all look alike, and another tactic may yet take one somewhere else."""
+        settled = self.side >= SHAPED_SIDE or self.tactic == other.tactic
+        return settled and kernel_similarity(self.kernel, other.kernel) > ALIKE
 
 
 def widest_kernel(scene: Scene, level: int, settings: BlindSettings) -> int:
@@ -42,35 +72,74 @@ def widest_kernel(scene: Scene, level: int, settings: BlindSettings) -> int:
     return min(max(3, round(settings.kernel_size / STEP**level)), shorter - 1)
 
 
-def descend(
-    scene: Scene, start: Guess, tactic: Tactic, settings: BlindSettings, terms: Terms
-) -> Guess:
-    """Refine `start` at its level and at each finer one that is worth it."""
-    guess = start
-    for level in range(start.level, -1, -1):
-        kernel = guess.at(level)
-        crops = scene.crops(level, max(kernel.shape), 2)
-        small = sum(crop.grey.size for crop in crops) < 200**2
-        now = tactic if small else replace(tactic, rounds=tactic.rounds // 2)
+def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progress) -> Guess:
+    """Carry rival guesses down the pyramid, dropping those that lose or repeat another."""
+    starts = [Guess(identity_kernel(), scene.level_of(side), tactic) for side, tactic in STARTS]
+    top = max(start.level for start in starts)
+    rivals: list[Guess] = []
+    for level in range(top, -1, -1):
+        rivals = [guess.at(level) for guess in rivals]
+        rivals += [start for start in starts if start.level == level]
+        crops = scene.crops(level, max(guess.side for guess in rivals), SEARCH_CROPS)
         widest = widest_kernel(scene, level, settings)
-        guess = Guess(alternate(crops, kernel, widest, now, settings, terms), level)
-        if max(guess.kernel.shape) >= AMPLE_SIDE:
+        step = partial(_step, crops, widest, settings, terms)
+        rivals = list(thread_map(step, rivals))
+        if level <= scene.level_of(JUDGED_SIDE):
+            judges = [Evidence(crop) for crop in crops]
+            rivals = _survivors(rivals, judges)
+            if level in (0, scene.level_of(SEEDED_SIDE)):
+                seeds = [Guess(k, level, GENTLE) for k in simple_blurs(judges[0], widest)]
+                bar = _cost(rivals[0], judges) + HOPELESS
+                hopeful = [seed for seed in seeds if _cost(seed, judges) < bar]
+                rivals = _survivors([*rivals, *hopeful, *thread_map(step, hopeful)], judges)
+        progress("estimating", top + 1 - level, top + 1)
+        if rivals[0].side >= AMPLE_SIDE:
             break
-    return guess
+    return rivals[0]
+
+
+def _step(
+    crops: list[Crop], widest: int, settings: BlindSettings, terms: Terms, guess: Guess
+) -> Guess:
+    """A kernel that has its shape needs only half the rounds to take on a finer scale."""
+    tactic = guess.tactic
+    if guess.side >= SHAPED_SIDE and crops[0].grey.size > JUDGED_SIDE**2:
+        tactic = replace(tactic, rounds=tactic.rounds // 2)
+    return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
+
+
+def _cost(guess: Guess, judges: list[Evidence]) -> float:
+    return sum(judge.cost(guess.kernel) for judge in judges) / len(judges)
+
+
+def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
+    """The rivals worth another level, best first."""
+    ranked = sorted(((_cost(g, judges), g) for g in rivals), key=lambda pair: pair[0])
+    kept = [ranked[0][1]]
+    for cost, guess in ranked[1:]:
+        hopeless = cost > ranked[0][0] + HOPELESS or guess.side >= AMPLE_SIDE
+        if not hopeless and not any(guess.repeats(other) for other in kept):
+            kept.append(guess)
+    return kept[:MOST_RIVALS]
 
 
 def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
     """Bring out the faint parts of a kernel that is about right."""
-    crops = scene.crops(guess.level, max(guess.kernel.shape), 4)
+    crops = scene.crops(guess.level, guess.side, FINISH_CROPS)
     widest = widest_kernel(scene, guess.level, settings)
-    return Guess(alternate(crops, guess.kernel, widest, FINE, settings, terms), guess.level)
+    return replace(guess, kernel=alternate(crops, guess.kernel, widest, FINE, settings, terms))
 
 
 def estimate_kernel(grey: Array, settings: BlindSettings, terms: Terms) -> Array:
     """The paper's method alone, for learning its weights: one descent, with no checks."""
     scene = Scene(grey)
-    guess = descend(scene, Guess(identity_kernel(), scene.level_of(56)), BOLD, settings, terms)
-    return finish(scene, guess, settings, terms).at(0)
+    guess = Guess(identity_kernel(), scene.level_of(64), BOLD)
+    for level in range(guess.level, -1, -1):
+        crops = scene.crops(level, guess.side, SEARCH_CROPS)
+        guess = _step(
+            crops, widest_kernel(scene, level, settings), settings, terms, guess.at(level)
+        )
+    return finish(scene, guess, settings, terms).kernel
 
 
 def final_fit(

@@ -21,6 +21,9 @@ THUMBNAIL_SIDE = 96
 INTEREST_SIDE = 600
 KERNELS_PER_CROP = 4
 CROP_SIDE = 352
+MOST_COARSE_NOISE = 3
+# Clipped pixels are avoided only if this share of the edges lies away from them.
+LEAST_TRUSTED = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class Crop:
     clipped: Array
     noise: float
 
+    def trust(self, distance: float) -> Array:
+        """1, fading to 0 within `distance` of clipped pixels, whose outlines look falsely sharp."""
+        if not self.clipped.any():
+            return np.ones_like(self.grey)
+        away = cv2.distanceTransform((~self.clipped).astype(np.uint8), cv2.DIST_L2, 3)
+        return np.clip(away / distance - 1, 0, 1)
+
 
 class Scene:
     """`picture` has white at 1. The tone says on which values the blur is taken to be linear."""
@@ -39,17 +49,20 @@ class Scene:
         def grey(window: Window) -> Array:
             return to_grey(to_linear(picture[window]))
 
-        plane = map_tiles(grey, picture.shape, 1024, 1) if tone == "linear" else to_grey(picture)
+        plane = map_tiles(grey, picture.shape, 512, 1) if tone == "linear" else to_grey(picture)
         self.shape = plane.shape
         self._grey = Pyramid(plane)
-        # Light that was blurred and then clipped goes with the camera's tone curve.
-        self._clipped = Pyramid(_clipped(picture)) if tone == "linear" else None
-        thumbnail = self._grey[self.level_of(2 * THUMBNAIL_SIDE)]
-        scale = min(1, THUMBNAIL_SIDE / math.sqrt(thumbnail.size))
-        thumbnail = resize(thumbnail, tuple(math.ceil(side * scale) for side in thumbnail.shape))
-        common, rare = np.percentile(cv2.magnitude(*gradient(thumbnail))[:-1, :-1], (95, 99.5))
+        # Green makes most of the grey: a clipped red or blue hardly shows in it.
+        clipped = (picture if picture.ndim == 2 else picture[..., 1]) > CLIPPED
+        self._clipped = Pyramid(clipped.view(np.uint8) * np.uint8(255))
+        edges, trust = self._thumbnail_edges()
+        if np.vdot(edges, trust) < LEAST_TRUSTED * edges.sum():
+            self._clipped = Pyramid(np.zeros(plane.shape, np.uint8))  # white paper, not lights
+        else:
+            edges = edges[trust > 0]
+        common, rare = np.percentile(edges, (95, 99.5))
         self._gain = EDGE_HEIGHT / max(float(common), float(rare) / 3, 1e-4)
-        self.noise = self._gain * estimate_noise(plane)
+        self.noise = self._gain * _coarse_noise(plane)
 
     def level_of(self, side: float) -> int:
         """The level at which the picture has about the area of a square of this side."""
@@ -62,14 +75,18 @@ class Scene:
         """The `count` most informative crops, or the whole picture if that is about as small."""
         plane = self._grey[level]
         side = max(CROP_SIDE, KERNELS_PER_CROP * kernel_side)
-        crops = []
-        for window in self._windows(plane.shape, side, count):
-            grey = plane[window] * self._gain
-            clipped = np.zeros(grey.shape, bool)
-            if self._clipped is not None:
-                clipped = self._clipped[level][window] > 64
-            crops.append(Crop(grey, clipped, self.noise / STEP**level))
-        return crops
+        windows = self._windows(plane.shape, side, count)
+        noise = self.noise / STEP**level
+        return [Crop(plane[w] * self._gain, self._clipped[level][w] > 64, noise) for w in windows]
+
+    def _thumbnail_edges(self) -> tuple[Array, Array]:
+        """Gradient lengths at a scale that no blur reaches, and the trust in each."""
+        level = self.level_of(2 * THUMBNAIL_SIDE)
+        scale = min(1, THUMBNAIL_SIDE / math.sqrt(self._grey[level].size))
+        shape = tuple(math.ceil(side * scale) for side in self.shape_at(level))
+        grey, clipped = (resize(p[level], shape) for p in (self._grey, self._clipped))
+        edges = cv2.magnitude(*gradient(np.pad(grey, (0, 1), "edge")))[:-1, :-1]
+        return edges, Crop(grey, clipped > 64, 0).trust(1.5)
 
     def _windows(self, shape: tuple[int, ...], side: int, count: int) -> list[Window]:
         if shape[0] * shape[1] <= 1.4 * count * side**2:
@@ -96,12 +113,13 @@ class Scene:
         small = self._grey[level]
         across, down = (cv2.Sobel(small, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
         tensor = np.dstack([across * across, across * down, down * down])
-        if self._clipped is not None:
-            tensor[cv2.dilate(self._clipped[level], np.ones((7, 7), np.uint8)) > 0] = 0
+        tensor[cv2.dilate(self._clipped[level], np.ones((7, 7), np.uint8)) > 64] = 0
         return tensor
 
 
-def _clipped(picture: Array) -> Array:
-    """255 where any channel has reached white."""
-    channels = 1 if picture.ndim == 2 else 3
-    return cv2.bitwise_not(cv2.inRange(picture, (-1e9,) * channels, (CLIPPED,) * channels))
+def _coarse_noise(plane: Array) -> float:
+    """Noise as deconvolution meets it: cameras and JPEG remove the finest, but leave the rest."""
+    fine = estimate_noise(plane)
+    halved = resize(plane, tuple(max(1, side // 2) for side in plane.shape))
+    # In a mildly blurred picture, the halved one shows texture too.
+    return max(fine, min(2 * estimate_noise(halved), MOST_COARSE_NOISE * fine))

@@ -78,8 +78,10 @@ def recentred(kernel: Array, margin: int = 0, widest: int | None = None) -> Arra
 
 
 def rescaled(kernel: Array, factor: float = 1.0) -> Array:
-    """The same blur in a picture `factor` (1 or more) times as large, centred exactly."""
-    kernel = recentred(kernel)
+    """The same blur in a picture `factor` times as large, centred exactly."""
+    kernel = recentred(kernel, math.ceil(1 / factor))
+    if factor < 1:
+        kernel = cv2.GaussianBlur(kernel, (0, 0), 0.4 * math.sqrt(factor**-2 - 1))
     height, width = (2 * int((side + 2) * factor / 2) + 1 for side in kernel.shape)
     row, column = centre_of_mass(kernel)
     step = 1 / factor

@@ -50,12 +50,16 @@ class SparseGradients:
 
 @dataclass(frozen=True)
 class SparseIntensities:
-    """weight * |x|_0, for a picture that is nowhere negative and mostly 0."""
+    """weight * |x - paper|_0: most of a page is bare, and no ink lies on the paper's far side."""
 
     weight: float
+    paper: float
+    dark_ink: bool
 
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
-        return _pull_to_zero(image, True, self.weight, beta)
+        sign = -1 if self.dark_ink else 1
+        pull, penalty = _pull_to_zero(sign * (image - self.paper), True, self.weight, beta)
+        return sign * pull + penalty.intensity * self.paper, penalty
 
 
 @dataclass(frozen=True)
