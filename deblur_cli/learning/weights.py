@@ -13,7 +13,8 @@ from deblur_cli.settings.learning import LearningSettings
 # The paper starts from the intensity term. The loss has several basins, so two more are tried.
 STARTS: tuple[Terms, ...] = (INTENSITY_ONLY, (1 / 6,) * 6, (0.0, *(1 / 5,) * 5))
 # Pictures hold far more energy than their derivatives, so a little intensity weight does a lot.
-REACH = np.array([0.002, 1, 1, 1, 1, 1])
+# It moves in proportion to its size, and by this much from zero.
+LEAST_INTENSITY_REACH = 0.002
 
 # One example's loss, and its gradient with respect to the weights.
 Objective = Callable[[Terms, Example], tuple[float, Array]]
@@ -36,10 +37,11 @@ def onto_simplex(point: Array) -> Array:
 
 
 def _direction(step: Step) -> Array:
-    """Steepest descent, of length 1 in units of REACH, among the weights that are free to move."""
-    downhill = -REACH * step.gradient
+    """Steepest descent, of length 1 in units of each weight's reach, among those free to move."""
+    reach = np.array([max(step.terms[0], LEAST_INTENSITY_REACH), 1, 1, 1, 1, 1])
+    downhill = -reach * step.gradient
     downhill[(np.array(step.terms) == 0) & (downhill < 0)] = 0
-    direction: Array = REACH * downhill / (np.linalg.norm(downhill) or 1)
+    direction: Array = reach * downhill / (np.linalg.norm(downhill) or 1)
     return direction
 
 
