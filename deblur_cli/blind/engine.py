@@ -3,19 +3,28 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from deblur_cli.blind.pyramid_search import estimate_kernel
-from deblur_cli.core.arrays import Array, to_grey
-from deblur_cli.core.data_terms import DEFAULT, Weights
-from deblur_cli.core.kernels import spread
+import numpy as np
+
+from deblur_cli.blind.pyramid_search import finish, search
+from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
+from deblur_cli.core.levels import Levels
 from deblur_cli.core.poses import Blur
 from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.tiling import Window
+from deblur_cli.errors import DeblurError, NoCredibleKernelError
 from deblur_cli.nonblind import deconvolve
+from deblur_cli.nonblind.misfit import effective_noise
 from deblur_cli.nonblind.tile import Tone
+from deblur_cli.nonblind.tone import choose_tone
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
 DEFAULT_SETTINGS = BlindSettings()
 DEFAULT_NONBLIND = NonblindSettings()
+SMALLEST_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,67 @@ def deblur_blind(
     weights: Weights = DEFAULT,
     progress: Progress = no_progress,
 ) -> BlindResult:
-    """Remove an unknown blur from an (H, W) or (H, W, 3) float32 picture."""
-    kernel = estimate_kernel(to_grey(blurred), settings, weights.kernel)
-    if spread(kernel) < 1:
+    """Remove an unknown blur from an (H, W) or (H, W, 3) picture of any range.
+
+    The result sits at the exposure's mean pose. Raises NoCredibleKernelError if the picture is not
+    sharp, yet no estimate explains it better than no blur does.
+    """
+    blurred = np.asarray(blurred, np.float32)
+    if not np.isfinite(blurred).all():
+        raise DeblurError("the picture has pixels that are not finite")
+    window = _region(blurred.shape, settings)
+    picture = Levels.of(blurred).normalise(blurred[window])
+    found = _estimate(picture, settings, nonblind, weights.kernel, progress)
+    if found is None:
         return BlindResult(blurred, None, "sharp", None)
-    restored = deconvolve(blurred, kernel, nonblind, weights, progress)
-    return BlindResult(restored.image, kernel, "deblurred", restored.tone)
+    blur, tone = found
+    restored = deconvolve(blurred, blur, nonblind, weights, progress)
+    return BlindResult(restored.image, blur, "deblurred", restored.tone)
+
+
+def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
+    """Where to estimate, once it is known to be large enough."""
+    left, top, width, height = settings.region or (0, 0, shape[1], shape[0])
+    if left + width > shape[1] or top + height > shape[0]:
+        raise DeblurError(
+            f"the region {left},{top},{width},{height} reaches outside the picture"
+            f" ({shape[1]}x{shape[0]})"
+        )
+    name = "region" if settings.region else "picture"
+    if min(width, height) < SMALLEST_SIDE:
+        raise DeblurError(
+            f"the {name} ({width}x{height}) is too small to estimate a blur from:"
+            f" it needs {SMALLEST_SIDE} pixels a side"
+        )
+    if (settings.kernel_size or 0) >= min(width, height):
+        raise DeblurError(
+            f"the kernel size ({settings.kernel_size}) does not fit the {name} ({width}x{height})"
+        )
+    return slice(top, top + height), slice(left, left + width)
+
+
+def _estimate(
+    picture: Array,
+    settings: BlindSettings,
+    nonblind: NonblindSettings,
+    terms: Terms,
+    progress: Progress,
+) -> tuple[Blur, Tone] | None:
+    """The blur and its tone, or None for a sharp picture."""
+    scene = Scene(picture)
+    if Sharpness(scene).width < CRISP:
+        return None
+    guess = search(scene, settings, terms, progress)
+    tone = nonblind.tone
+    if tone == "auto":
+        rough = guess.at(0).kernel
+        tone = choose_tone(picture, rough, effective_noise(picture, rough))
+    toned = scene if tone == "encoded" else Scene(picture, tone)
+    guess = finish(toned, guess, settings, terms)
+    verdict = judge_kernel(toned, guess.kernel, guess.level)
+    if verdict == "doubtful":
+        raise NoCredibleKernelError(
+            "no credible blur kernel was found: try --region on a part with clear edges,"
+            " --kernel-size, or --prior text for a page"
+        )
+    return (guess.at(0).kernel, tone) if verdict == "credible" else None

@@ -1,118 +1,58 @@
 """How well a kernel explains a picture, by a measure that does not favour "no blur".
 
-The energy that the search minimises is lowest for the identity kernel (Levin et al. 2009). This
-is a marginal likelihood instead: the blurred spectrum under a Gaussian model of sharp gradients,
-which judges the kernel's magnitude, plus the sparsity of the restored edges, which judges phase.
+The energy that the search minimises is often lowest for the identity kernel, because blur makes
+gradients smaller. The ratio of their 1-norm to their 2-norm does not fall with blur, so it judges
+the latent image here, together with what that image leaves unexplained.
 """
 
-from functools import lru_cache
-
+import cv2
 import numpy as np
 
+from deblur_cli.blind.alternation import NOISE_FLOOR, Canvas
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.fourier import (
-    Shape,
-    fast_size,
-    frequencies,
-    kernel_spectrum,
-    power,
-    spectrum_kernel,
-)
-from deblur_cli.core.grid import Grid, gradient
-from deblur_cli.core.kernels import identity_kernel
-from deblur_cli.core.operators import Penalty, UniformBlur
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.operators import UniformBlur
+from deblur_cli.settings.blind import BlindSettings
 
-# No kernel is exact: detail under this many times the noise variance counts for nothing.
-TOLERANCE = 25.0
-LEAST_NOISE = 0.004
-SPARSITY_WEIGHT = 0.6
-GRADIENT_VARIANCES = np.geomspace(1e-4, 3, 24, dtype=np.float32)
-SOFTNESSES = (0.0, 1.1, 2.2)
-SECTORS = 12
-MOST_FREQUENCIES = 6000
-FILL_ROUNDS = 3
+LAMBDA = 1e-3
+# Fitted so that the cost ranks rival kernels as the quality of their restorations does.
+MISFIT_WEIGHT = 0.27
 CLIPPED_DISTANCE = 7
 
 
+def taper(crop: Crop) -> Array:
+    """Weights that fade towards the frame's edge and towards clipped pixels."""
+    distances = (
+        np.minimum(np.arange(n) + 0.5, n - 0.5 - np.arange(n)) / n for n in crop.grey.shape
+    )
+    rows, columns = (np.sin(np.pi / 2 * np.minimum(4 * d, 1), dtype=np.float32) for d in distances)
+    weights: Array = np.outer(rows**2, columns**2) * (crop.trust(CLIPPED_DISTANCE) + 1e-3)
+    return weights
+
+
 class Evidence:
-    """The judge of kernels on one crop. Costs are in nats per pixel, and lower is better."""
+    """The judge of kernels on one crop, or on the part of it that `weights` picks."""
 
-    def __init__(self, crop: Crop) -> None:
-        self._grey = crop.grey
-        taper = np.outer(*map(_taper, crop.grey.shape)) * (crop.trust(CLIPPED_DISTANCE) + 1e-3)
-        self._taper = taper / np.linalg.norm(taper)
-        self._shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
-        # Tapering the gradients rather than the picture makes no edges of its own.
-        across, down = (
-            power(kernel_spectrum(g * self._taper, self._shape)) for g in gradient(crop.grey)
+    def __init__(self, crop: Crop, weights: Array | None = None) -> None:
+        self._crop = crop
+        weights = taper(crop) if weights is None else weights
+        self._weights = weights / weights.sum()
+        self._settings = BlindSettings().model_copy(
+            update={"lambda_": max(LAMBDA, NOISE_FLOOR * crop.noise**2)}
         )
-        sharp = 1 / Penalty(1, 1e-3).spectrum(self._shape)
-        self._spectrum = (across + down) * sharp
-        self._sample = _sectors(self._shape)
-        self._floor = TOLERANCE * max(crop.noise, LEAST_NOISE) ** 2
-        self._seen = self._spectrum.ravel()[self._sample] + self._floor * (1 - 1 / TOLERANCE)
-        sharp = sharp.ravel()[self._sample]
-        self._scenes = [sharp * np.exp(-(width**2) / sharp) for width in SOFTNESSES]
-
-    def spectral_cost(self, kernel: Array) -> tuple[float, float]:
-        """Whittle's likelihood for the best-fitting scene, and the variance of its gradients.
-
-        A scene may be soft, and may favour some directions: neither is credited to the kernel.
-        """
-        passed = self._power(kernel)
-        fits = []
-        for scene in self._scenes:
-            model = GRADIENT_VARIANCES[:, None, None] * (passed * scene) + self._floor
-            costs = np.mean(np.log(model) + self._seen / model, axis=2) / 2
-            variance = np.median(GRADIENT_VARIANCES[costs.argmin(axis=0)])
-            fits.append((float(costs.min(axis=0).mean()), float(variance)))
-        return min(fits)
 
     def cost(self, kernel: Array) -> float:
-        spectral, variance = self.spectral_cost(kernel)
-        restored = wiener(self._grey, kernel, self._floor / variance)
-        across, down = gradient(restored)
-        energy = across * across + down * down
-        relative = energy / (np.average(energy, weights=self._taper) + 1e-12)
-        sparsity = np.average(np.log(relative + 0.1), weights=self._taper)
-        return spectral + SPARSITY_WEIGHT * float(sparsity)
-
-    def cepstrum(self, reach: int) -> Array:
-        """Negative at the lags that match the kernel's zeros: a line's length, a disk's width."""
-        logarithm = np.log(self._spectrum + self._floor / TOLERANCE)
-        # A real spectrum repeats each value in its imaginary slot, which an even plane has at 0.
-        real = logarithm * kernel_spectrum(identity_kernel(), self._shape)
-        return spectrum_kernel(real, (2 * reach + 1,) * 2)
-
-    def _power(self, plane: Array) -> Array:
-        return power(kernel_spectrum(plane, self._shape)).ravel()[self._sample]
+        """Lower is better. A lead of 0.03 picks the better of two kernels three times in four."""
+        canvas = Canvas(self._crop, kernel.shape)
+        latent, _, _ = canvas.sharpen(UniformBlur(kernel, canvas.grid), self._settings, 0)
+        lengths = canvas.grid.crop(cv2.magnitude(*gradient(latent)))
+        one, two, misfit = (
+            float(np.vdot(self._weights, values)) + 1e-12
+            for values in (lengths, lengths**2, canvas.residual() ** 2)
+        )
+        return float(np.log(one / two**0.5) + MISFIT_WEIGHT * np.log(misfit))
 
 
-def wiener(grey: Array, kernel: Array, smoothing: float) -> Array:
-    """A linear restoration, with what lies outside the frame guessed along the way."""
-    grid = Grid.around(grey.shape, kernel.shape)
-    operator, penalty = UniformBlur(kernel, grid), Penalty(gradient=smoothing)
-    restored = grid.pad(grey)
-    for _ in range(FILL_ROUNDS):
-        filled = operator.forward(restored)
-        filled[grid.frame] = grey
-        restored = operator.wiener(filled, penalty)
-    return grid.crop(restored)
-
-
-@lru_cache(maxsize=4)
-def _sectors(shape: Shape) -> Array:
-    """A sample of the slots of a packed spectrum, one row per range of directions."""
-    slots = np.random.default_rng(0).integers(1, shape[0] * shape[1], MOST_FREQUENCIES)
-    across, down = (f.ravel()[slots] for f in frequencies(shape))
-    direction = np.arctan2(np.where(slots // shape[1] > shape[0] // 2, -down, down), across)
-    # Sectors are centred on the axes, along which man-made scenes hold the most.
-    order = np.roll(np.argsort(direction, kind="stable"), MOST_FREQUENCIES // SECTORS // 2)
-    return slots[order].reshape(SECTORS, -1)
-
-
-def _taper(length: int) -> Array:
-    """A Tukey window, flat over the middle half."""
-    distance = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    return (np.sin(np.pi / 2 * np.minimum(4 * distance / length, 1)) ** 2).astype(np.float32)
+def mean_cost(judges: list[Evidence], kernel: Array) -> float:
+    return sum(judge.cost(kernel) for judge in judges) / len(judges)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from deblur_cli.blind.alternation import Tactic, alternate, last_fit
-from deblur_cli.blind.evidence import Evidence
+from deblur_cli.blind.evidence import Evidence, mean_cost
 from deblur_cli.blind.kernel_fit import KernelSystem
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.blind.simple_blurs import simple_blurs
@@ -26,10 +26,10 @@ FINE = Tactic(1.5, 1, edge_height=0.7, faintest=0.02, smoothness=0.01, rounds=6)
 STARTS = ((40, GENTLE), (56, BOLD), (96, BOLD))
 # Rivals are compared once the picture is this large, and joined by simple blurs at that size.
 JUDGED_SIDE = 200
-SEEDED_SIDE = 500
+SEEDED_SIDE = 350
 MOST_RIVALS = 3
-# A rival is dropped when it trails by this many nats per pixel, or is this like a better one.
-HOPELESS = 0.02
+# A rival is dropped when it trails by this much evidence, or is this like a better one.
+HOPELESS = 0.08
 ALIKE = 0.9
 SHAPED_SIDE = 13
 SEARCH_CROPS = 2
@@ -86,12 +86,9 @@ def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progre
         rivals = list(thread_map(step, rivals))
         if level <= scene.level_of(JUDGED_SIDE):
             judges = [Evidence(crop) for crop in crops]
-            rivals = _survivors(rivals, judges)
             if level in (0, scene.level_of(SEEDED_SIDE)):
-                seeds = [Guess(k, level, GENTLE) for k in simple_blurs(judges[0], widest)]
-                bar = _cost(rivals[0], judges) + HOPELESS
-                hopeful = [seed for seed in seeds if _cost(seed, judges) < bar]
-                rivals = _survivors([*rivals, *hopeful, *thread_map(step, hopeful)], judges)
+                rivals += [Guess(k, level, GENTLE) for k in simple_blurs(crops, widest)]
+            rivals = _survivors(rivals, judges)
         progress("estimating", top + 1 - level, top + 1)
         if rivals[0].side >= AMPLE_SIDE:
             break
@@ -108,13 +105,12 @@ def _step(
     return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
 
 
-def _cost(guess: Guess, judges: list[Evidence]) -> float:
-    return sum(judge.cost(guess.kernel) for judge in judges) / len(judges)
-
-
 def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
     """The rivals worth another level, best first."""
-    ranked = sorted(((_cost(g, judges), g) for g in rivals), key=lambda pair: pair[0])
+    if len(rivals) == 1:
+        return rivals
+    costs = thread_map(lambda guess: mean_cost(judges, guess.kernel), rivals)
+    ranked = sorted(zip(costs, rivals, strict=True), key=lambda pair: pair[0])
     kept = [ranked[0][1]]
     for cost, guess in ranked[1:]:
         hopeless = cost > ranked[0][0] + HOPELESS or guess.side >= AMPLE_SIDE

@@ -1,6 +1,7 @@
 """Defocus and straight motion, read from the zeros that they leave in the spectrum.
 
-These blurs hide the edges that the search by edges starts from, above all in text.
+These blurs hide the edges that the search by edges starts from, above all in text. In the
+cepstrum, the zeros make a dip at a line's length, or a ring at a disk's diameter.
 """
 
 import math
@@ -8,37 +9,48 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.blind.evidence import Evidence
+from deblur_cli.blind.evidence import taper
+from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.kernels import disk_kernel, line_kernel, recentred
+from deblur_cli.core.fourier import fast_size, kernel_spectrum, power, spectrum_kernel
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.kernels import disk_kernel, identity_kernel, line_kernel, recentred
+from deblur_cli.core.operators import Penalty
 
-# Shorter lags of the cepstrum describe the scene rather than the blur.
+# Shorter lags describe the scene rather than the blur.
 SHORTEST_LAG = 4
-PEAKS = 3
+# The ring's deepest point lies this far inside the disk's diameter.
+RING_INSET = 0.5
+LEAST_NOISE = 0.002
 
 
-def simple_blurs(evidence: Evidence, widest: int) -> list[Array]:
+def simple_blurs(crops: list[Crop], widest: int) -> list[Array]:
     """The likeliest disk and the likeliest line, no wider than `widest`."""
-    if widest <= SHORTEST_LAG + 2:
+    reach = min(widest, min(crops[0].grey.shape) // 2)
+    if reach <= SHORTEST_LAG + 3:
         return []
-    cepstrum = evidence.cepstrum(widest)
-    y, x = np.indices(cepstrum.shape) - widest
-    lag = np.hypot(x, y)
-    cepstrum[(lag < SHORTEST_LAG) | (lag > widest - 2)] = 0
+    cepstrum = np.sum([_cepstrum(crop, reach) for crop in crops], axis=0)
+    lag = np.hypot(*(np.indices(cepstrum.shape) - reach))
+    cepstrum[(lag < SHORTEST_LAG) | (lag > reach - 2)] = 0
 
-    def cost(kernel: Array) -> float:
-        return evidence.spectral_cost(kernel)[0]
+    diameters = np.arange(SHORTEST_LAG + 0.5, reach - 2, 0.1)
+    angles = np.linspace(0, np.pi, 64, endpoint=False)
+    x, y = (reach + np.outer(diameters, f(angles)).astype(np.float32) for f in (np.cos, np.sin))
+    rings = cv2.remap(cepstrum, x, y, cv2.INTER_LANCZOS4).mean(axis=1) * np.sqrt(diameters)
+    disk = disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2)
 
-    rings = lag.round().astype(int).ravel()
-    profile = np.bincount(rings, cepstrum.ravel()) / np.sqrt(np.bincount(rings))
-    diameter = min(_dips(profile[None])[:, 1] + 0.5, key=lambda d: cost(disk_kernel(d / 2)))
-    disks = [disk_kernel((diameter + change) / 2) for change in np.linspace(-0.9, 0.9, 7)]
-    ends = _dips(cepstrum[: widest + 1]) - widest
-    lines = [line_kernel(math.hypot(*end), math.atan2(-end[0], end[1])) for end in ends]
-    return [recentred(min(kernels, key=cost), 0, widest) for kernels in (disks, lines)]
+    across, down = np.subtract(cv2.minMaxLoc(cepstrum)[2], reach)
+    line = line_kernel(min(math.hypot(across, down), reach), math.atan2(-down, across))
+    return [recentred(kernel, 0, widest) for kernel in (disk, line)]
 
 
-def _dips(plane: Array) -> Array:
-    """Rows and columns of the deepest local minima."""
-    minima = plane == cv2.erode(plane, np.ones((3, 3), np.uint8))
-    return np.argwhere(minima)[np.argsort(plane[minima], kind="stable")[:PEAKS]]
+def _cepstrum(crop: Crop, reach: int) -> Array:
+    shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
+    weights = taper(crop)
+    weights /= np.linalg.norm(weights)
+    # Tapering the gradients rather than the picture makes no edges of its own.
+    across, down = (power(kernel_spectrum(g * weights, shape)) for g in gradient(crop.grey))
+    floor = max(crop.noise, LEAST_NOISE) ** 2 * Penalty(1, 1e-3).spectrum(shape)
+    # A real spectrum repeats its values in the imaginary slots, where the identity's has zeros.
+    logarithm = np.log(across + down + floor) * kernel_spectrum(identity_kernel(), shape)
+    return spectrum_kernel(logarithm, (2 * reach + 1,) * 2)

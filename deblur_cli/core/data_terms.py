@@ -25,7 +25,7 @@ PAN2017 = Weights(
     kernel=(0.0, 0.1954, 0.1850, 0.2463, 0.2625, 0.1108),
     image=(0.2095, 0.1581, 0.1581, 0.1581, 0.1581, 0.1581),
 )
-DEFAULT = Weights(kernel=PAN2017.kernel, image=INTENSITY_ONLY)
+DEFAULT = Weights(kernel=(0.0, 0.4, 0.4, 0.08, 0.08, 0.04), image=INTENSITY_ONLY)
 
 
 def filter_powers(shape: Shape) -> tuple[Array, ...]:

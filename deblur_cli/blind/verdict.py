@@ -1,0 +1,106 @@
+"""Doing no harm: is the picture sharp already, and is the estimated kernel believable?"""
+
+import logging
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from deblur_cli.blind.evidence import Evidence, mean_cost
+from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.kernels import identity_kernel, pruned, spread
+from deblur_cli.core.noise import estimate_noise
+
+log = logging.getLogger(__name__)
+
+Verdict = Literal["sharp", "credible", "doubtful"]
+
+CROPS = 4
+CELL = 48
+# A cell's edges are clear if they rise this far, and by this many deviations of the noise.
+LEAST_RISE = 0.12
+LEAST_RISE_TO_NOISE = 15
+CLIPPED_DISTANCE = 5
+# A picture is as sharp as this share of its cells: the rest may be out of focus on purpose.
+SHARPEST_SHARE = 0.07
+FEWEST_CELLS = 3
+# Edge widths that no blur leaves; that few blurs leave; and that a sharp part may still have.
+CRISP, FINE, SOFT = 1.2, 1.4, 1.7
+# The spread, in pixels, of the kernel that a good lens leaves in a picture of one megapixel.
+LENS_SPREAD = 1.1
+# How far a kernel's cost must lie below that of no blur.
+LEAST_GAIN = -0.02
+LEAST_GAIN_IF_FINE = 0.1
+
+
+class Sharpness:
+    """The widths of the edges in a scene's best crops, measured with no kernel involved."""
+
+    def __init__(self, scene: Scene, level: int = 0, kernel_side: int = 0) -> None:
+        self.crops = scene.crops(level, kernel_side, CROPS)
+        self._cells = [_edge_widths(crop) for crop in self.crops]
+
+    @cached_property
+    def width(self) -> float:
+        """That of the sharpest part: infinite if there are no clear edges."""
+        widths = np.sort(np.concatenate(self._cells, axis=None))
+        rank = max(FEWEST_CELLS, int(SHARPEST_SHARE * np.isfinite(widths).sum()))
+        return float(widths[min(rank, (len(widths) + 1) // 2) - 1])
+
+    def sharpest_judges(self) -> list[Evidence]:
+        """Judges that see only the sharpest part."""
+        judges = []
+        for crop, cells in zip(self.crops, self._cells, strict=True):
+            chosen = (cells <= self.width).astype(np.float32)
+            if chosen.any():
+                weights = cv2.resize(chosen, crop.grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+                judges.append(Evidence(crop, weights * (crop.trust(CLIPPED_DISTANCE) + 1e-3)))
+        return judges
+
+
+def judge_kernel(scene: Scene, kernel: Array, level: int) -> Verdict:
+    """What to make of the best kernel found, which is in the pixels of `level`."""
+    # Finer pixels show more of the lens.
+    lens = LENS_SPREAD * max(1, scene.shape[0] * scene.shape[1] / 1e6) ** 0.1
+    if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < lens:
+        return "sharp"
+
+    def gain(judges: list[Evidence]) -> float:
+        return mean_cost(judges, identity_kernel()) - mean_cost(judges, kernel)
+
+    sharpness = Sharpness(scene, level, max(kernel.shape))
+    if sharpness.width < SOFT:
+        local = gain(sharpness.sharpest_judges())
+        log.debug("the sharpest edges are %.2f wide, and gain %.3f", sharpness.width, local)
+        if local < (LEAST_GAIN_IF_FINE if sharpness.width < FINE else LEAST_GAIN):
+            return "sharp"
+    overall = gain([Evidence(crop) for crop in sharpness.crops[:2]])
+    log.debug("the kernel gains %.3f over no blur", overall)
+    return "credible" if overall > LEAST_GAIN else "doubtful"
+
+
+def _edge_widths(crop: Crop) -> Array:
+    """Per cell, the steepest rise over 6 pixels divided by that over 2, in the worst direction.
+
+    That is 1 for a perfect step and 3 for a long ramp; infinite if some direction has no edge.
+    """
+    rows, columns = (max(1, side // CELL) for side in crop.grey.shape)
+    height, width = len(crop.grey) // rows * rows, crop.grey.shape[1] // columns * columns
+    trusted = crop.trust(CLIPPED_DISTANCE)[:height, :width] > 0.99
+    noise = estimate_noise(crop.grey)
+    padded = np.pad(crop.grey, 3, "edge")
+
+    def steepest(down: int, across: int) -> Array:
+        ahead = padded[3 + down :, 3 + across :][:height, :width]
+        behind = padded[3 - down :, 3 - across :][:height, :width]
+        bands = (cv2.absdiff(ahead, behind) * trusted).reshape(rows, -1, width).max(axis=1)
+        cells: Array = bands.reshape(rows, columns, -1).max(axis=2)
+        return cells
+
+    directions = ((0, 1), (1, 0), (1, 1), (1, -1))
+    near = np.array([steepest(down, across) for down, across in directions])
+    far = np.array([steepest(3 * down, 3 * across) for down, across in directions])
+    clear = far.min(axis=0) > max(LEAST_RISE, LEAST_RISE_TO_NOISE * noise)
+    return np.where(clear, (far / np.maximum(near - noise, 1e-6)).max(axis=0), np.inf)
