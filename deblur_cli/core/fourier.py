@@ -6,6 +6,7 @@ plain `*`, `/` and `+` work on them.
 """
 
 from functools import lru_cache
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -18,15 +19,19 @@ INVERSE = cv2.DFT_INVERSE | cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT
 
 
 def fast_size(length: int) -> int:
-    """The smallest quick transform length from `length` up. Odd lengths are never quick."""
-    return 2 * cv2.getOptimalDFTSize(-(-length // 2))
+    """The smallest quick transform length from `length` up. Multiples of 8 are the quickest."""
+    return 8 * cv2.getOptimalDFTSize(-(-int(length) // 8))
+
+
+def _stack(planes: Array) -> Array:
+    return planes.reshape(-1, *planes.shape[-2:])
 
 
 def _transform(planes: Array, flags: int) -> Array:
     planes = np.asarray(planes, np.float32)
     result = np.empty(planes.shape, np.float32)
-    for index in np.ndindex(planes.shape[:-2]):
-        cv2.dft(planes[index], result[index], flags)
+    for source, target in zip(_stack(planes), _stack(result), strict=True):
+        cv2.dft(source, target, flags)
     return result
 
 
@@ -44,9 +49,8 @@ def product(first: Array, second: Array, conjugate: bool = False) -> Array:
     `second` is a stack like `first`, or one spectrum for all of it.
     """
     result = np.empty(first.shape, np.float32)
-    for index in np.ndindex(first.shape[:-2]):
-        other = second if second.ndim == 2 else second[index]
-        cv2.mulSpectrums(first[index], other, 0, result[index], conjugate)
+    for source, other, target in zip(_stack(first), cycle(_stack(second)), _stack(result)):
+        cv2.mulSpectrums(source, other, 0, target, conjugate)
     return result
 
 

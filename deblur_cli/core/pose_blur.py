@@ -24,8 +24,12 @@ from deblur_cli.core.operators import (
 from deblur_cli.core.poses import Blur, PoseWeights
 
 # How far, in pixels, a typical tap may move from one node to the next.
-DRIFT = 0.9
-SPACING_LIMITS = (24, 256)
+DRIFT = 0.8
+SPACING_LIMITS = (24, 384)
+# The least width of the blend between two nodes, as a share of their spacing.
+FADE = 0.5
+# The least intensity penalty in a quadratic step, relative to the gradient penalty.
+ANCHOR = 0.05
 
 
 class _Axis:
@@ -33,18 +37,25 @@ class _Axis:
 
     def __init__(self, length: int, spacing: float, reach: int) -> None:
         count = int(np.ceil(length / spacing))
-        step = -(-length // (2 * count)) * 2
-        self.size = fast_size(2 * step + 2 * reach)
+        step = -(-length // count)
+        self.size = fast_size(step * (1 + FADE) + 2 * reach + 2)
+        # Whatever the quick size leaves over widens the fade, at most to a full linear blend.
+        fade = min(step, self.size - step - 2 * reach - 2)
         self.lead = (self.size - step) // 2
         self.source = (np.arange((count - 1) * step + self.size) - self.lead) % length
         self.nodes = (np.arange(count) + 0.5) * step - 0.5
         self.spans = [slice(i * step, i * step + self.size) for i in range(count)]
-        offset = np.arange(self.size, dtype=np.float32) - (self.size - 1) / 2
+        offset = np.arange(self.size, dtype=np.float32) - self.lead - (step - 1) / 2
         # The end nodes rule alone out to the grid's rim.
-        position = [np.clip(node + offset, self.nodes[0], self.nodes[-1]) for node in self.nodes]
-        hats = 1 - np.abs(np.array(position) - self.nodes[:, None]) / step
-        self.hats = (np.maximum(hats, 0) * (np.abs(offset) < step)).astype(np.float32)
-        ramp = np.minimum((self.size / 2 - np.abs(offset)) / (self.size / 2 - step), 1)
+        distance = np.abs(
+            np.clip(
+                offset, -self.nodes[:, None] + self.nodes[0], self.nodes[-1] - self.nodes[:, None]
+            )
+        )
+        used = (step + fade) / 2
+        hats = np.clip((used - distance) / fade, 0, 1) * (np.abs(offset) < used)
+        self.hats = hats.astype(np.float32)
+        ramp = np.clip((self.size / 2 - np.abs(offset)) / (self.size / 2 - used), 0, 1)
         self.taper = np.sin(np.pi / 2 * ramp) ** 2
 
     def fold(self, extended: Array, length: int) -> Array:
@@ -109,15 +120,11 @@ class PoseBlur:
 
     def fit(self, blurred: Array) -> QuadraticStep:
         def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
-            # Start from the priors' own minimum: tiles then invert only a small residual.
-            stiffness = penalty.spectrum(self.grid.shape)
-            stiffness[0, 0] = 1
-            wish = fft(pull) / stiffness
-            if penalty.intensity:
-                wish[..., 0, 0] /= penalty.intensity
-            else:
-                wish[..., 0, 0] = last.image.sum(axis=(-2, -1))
-            image = ifft(wish)
+            # Start from the priors' own minimum, so that tiles invert only a small residual.
+            # Gradients alone let that minimum drift, so it is also tied to the last estimate.
+            tie = max(0.0, ANCHOR * penalty.gradient - penalty.intensity)
+            penalty = Penalty(penalty.gradient, penalty.intensity + tie)
+            image = ifft(fft(pull + tie * last.image) / penalty.spectrum(self.grid.shape))
             if penalty not in self._last_filters:
                 self._last_filters.clear()
             filters = self._wiener(penalty, self._last_filters)

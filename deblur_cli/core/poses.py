@@ -1,6 +1,7 @@
 """Non-uniform blur as a weighted sum of camera poses."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,15 @@ class PoseWeights:
     shape: tuple[int, int]
     focal_length: float | None = None
 
+    @classmethod
+    def from_kernel(
+        cls, kernel: Array, shape: tuple[int, ...], focal_length: float | None = None
+    ) -> "PoseWeights":
+        """One pose without roll for each tap."""
+        down, right = (np.argwhere(kernel) - np.array(kernel.shape) // 2).T
+        poses = np.column_stack([right, down, np.zeros(len(down))])
+        return cls(poses, kernel[kernel != 0], (shape[0], shape[1]), focal_length)
+
     def shifts(self, x: float, y: float) -> Array:
         """(N, 2): how far right and down each pose moves the scene that it shows at (x, y)."""
         x, y = x - (self.shape[1] - 1) / 2, y - (self.shape[0] - 1) / 2
@@ -36,7 +46,7 @@ class PoseWeights:
             ]
         )
 
-    @property
+    @cached_property
     def reach(self) -> tuple[int, int]:
         """A bound on the rows and columns from any local kernel's origin to its farthest tap."""
         height, width = self.shape
@@ -55,8 +65,8 @@ class PoseWeights:
     def local_kernel(self, x: float, y: float, reach: tuple[int, int] | None = None) -> Array:
         """The kernel that the poses imply at pixel (x, y), of shape 2 * reach + 1."""
         reach = reach or self.reach
-        taps, shares = bilinear_taps(self.shifts(x, y), reach)
         shape = (2 * reach[0] + 1, 2 * reach[1] + 1)
+        taps, shares = bilinear_taps(self.shifts(x, y), reach, shape[1])
         kernel = np.bincount(taps.ravel(), (shares * self.weights).ravel(), shape[0] * shape[1])
         return kernel.reshape(shape).astype(np.float32)
 
@@ -70,6 +80,12 @@ class PoseWeights:
         """The same blur, seen from the exposure's mean pose."""
         return replace(self, poses=self.poses - self.weights @ self.poses)
 
+    def reframed(self, shape: tuple[int, ...], corner: tuple[int, int]) -> "PoseWeights":
+        """The same motion, in a picture of `shape` that holds this one from row, column `corner`."""
+        centre = (shape[1] - 1) / 2 - corner[1], (shape[0] - 1) / 2 - corner[0]
+        poses = np.column_stack([self.shifts(*centre), self.poses[:, 2]])
+        return replace(self, poses=poses, shape=(shape[0], shape[1]))
+
     def scaled(self, shape: tuple[int, ...]) -> "PoseWeights":
         """The same camera motion, for the picture resized to `shape`."""
         down, across = shape[0] / self.shape[0], shape[1] / self.shape[1]
@@ -78,13 +94,12 @@ class PoseWeights:
         return PoseWeights(poses, self.weights, (shape[0], shape[1]), focal_length)
 
 
-def bilinear_taps(shifts: Array, reach: tuple[int, int]) -> tuple[Array, Array]:
-    """Flat indices (4, N) into a kernel of shape 2 * reach + 1, and each tap's share (4, N)."""
+def bilinear_taps(shifts: Array, reach: tuple[int, int], width: int) -> tuple[Array, Array]:
+    """Flat indices (4, N) into rows of `width` with the origin at `reach`, and each tap's share."""
     limit = np.array(reach[::-1])
     position = np.clip(shifts + limit, 0, 2 * limit - 1e-3)
     corner = position.astype(np.intp)
     right, down = (position - corner).T
-    width = 2 * reach[1] + 1
     taps = corner[:, 1] * width + corner[:, 0] + np.array([[0], [1], [width], [width + 1]])
     shares = [(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down]
     return taps, np.array(shares)

@@ -1,0 +1,133 @@
+"""The pose weights that best carry a latent image's edges to the blurred ones (Eq. 8).
+
+The picture is cut into cells. Each has the normal equations of a uniform kernel, and a sparse
+matrix turns pose weights into every cell's kernel. The slope comes from the true residual, so the
+cells' approximate curvature affects how fast the alternation converges, not where.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product as pairs
+
+import numpy as np
+from scipy import sparse
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
+from deblur_cli.core.poses import PoseWeights, bilinear_taps
+
+MOST_CELLS = 80
+DESCENT_STEPS = 40
+# Room for the edges' autocorrelation around a kernel, before it wraps.
+WRAP_ROOM = 10
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A square of edges (C, side, side), with the residual from `reach` before it onwards."""
+
+    x: float
+    y: float
+    energy: float
+    edges: Array
+    residual: Array
+
+
+def cut_cells(
+    edges: Array, residual: Array, corner: tuple[int, int], side: int, reach: Shape
+) -> list[Cell]:
+    """Cells of two stacks (C, H, W) whose first pixel is row and column `corner` of the picture.
+
+    `residual` is the blurred picture less the reblurred one, filtered as `edges` are.
+    """
+    edges = np.pad(edges, [(0, 0), *((0, -length % side) for length in edges.shape[1:])])
+    residual = np.pad(residual, [(0, 0), *((margin, margin + side) for margin in reach)])
+    energies = np.einsum("chw,chw->hw", edges, edges)
+    along = np.arange(side)
+    cells = []
+    for top, left in pairs(*(range(0, length, side) for length in energies.shape)):
+        energy = energies[top : top + side, left : left + side]
+        total = float(energy.sum())
+        if total > 1e-6:
+            x = corner[1] + left + energy.sum(axis=0) @ along / total
+            y = corner[0] + top + energy.sum(axis=1) @ along / total
+            around = residual[:, top : top + side + 2 * reach[0], left : left + side + 2 * reach[1]]
+            cells.append(Cell(x, y, total, edges[:, top : top + side, left : left + side], around))
+    return cells
+
+
+def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWeights:
+    """New weights for the poses of `start`, whose blur left the cells' residual.
+
+    `gamma` is in hundredths of the edges' energy, as in the uniform fit.
+    """
+    cells = sorted(cells, key=lambda cell: -cell.energy)[:MOST_CELLS]
+    if not cells:
+        return start
+    side, reach = cells[0].edges.shape[1], start.reach
+    height, width = (fast_size(max(side, 2 * margin + WRAP_ROOM)) for margin in reach)
+    gather = _projection(start, cells, reach, (height, width))
+    scatter = gather.T
+    edges = np.array([cell.edges for cell in cells])
+    curvature = power(fft(_widened(edges, (height, width)))).sum(axis=1)
+
+    wide = fast_size(side + 2 * reach[0]), fast_size(side + 2 * reach[1])
+    residuals = fft(_widened(np.array([cell.residual for cell in cells]), wide))
+    pulls = ifft(product(residuals, fft(_widened(edges, wide)), conjugate=True).sum(axis=1))
+    pull = (
+        gather @ _widened(pulls[:, : 2 * reach[0] + 1, : 2 * reach[1] + 1], (height, width)).ravel()
+    )
+
+    energy = sum(cell.energy for cell in cells)
+    ridge = gamma / 100 * energy
+
+    def curve(change: Array) -> Array:
+        kernels = (scatter @ change).reshape(curvature.shape)
+        bent: Array = gather @ ifft(fft(kernels) * curvature).ravel() + ridge * change
+        return bent
+
+    first = start.weights.astype(np.float32)
+    weights = _descend(curve, first, ridge * first - pull, energy)
+    return replace(start, weights=weights / weights.sum()) if weights.any() else start
+
+
+def _widened(planes: Array, shape: Shape) -> Array:
+    wide = np.zeros((*planes.shape[:-2], *shape), np.float32)
+    wide[..., : planes.shape[-2], : planes.shape[-1]] = planes
+    return wide
+
+
+def _projection(
+    blur: PoseWeights, cells: Sequence[Cell], reach: Shape, shape: Shape
+) -> sparse.csr_array:
+    """Row n is the kernels that pose n alone would give the cells, each in a plane of `shape`."""
+    shifts = np.stack([blur.shifts(cell.x, cell.y) for cell in cells], axis=1)
+    taps, shares = bilinear_taps(shifts.reshape(-1, 2), reach, shape[1])
+    area = shape[0] * shape[1]
+    taps += np.tile(np.arange(len(cells)) * area, len(shifts))
+    rows = np.arange(len(shifts) + 1) * 4 * len(cells)
+    values = shares.T.ravel().astype(np.float32)
+    return sparse.csr_array((values, taps.T.ravel(), rows), shape=(len(shifts), len(cells) * area))
+
+
+def _descend(curve: Callable[[Array], Array], weights: Array, slope: Array, energy: float) -> Array:
+    """Minimise a quadratic over non-negative weights, by accelerated projected descent.
+
+    `slope` is its gradient at `weights`, and `curve` applies its Hessian.
+    """
+    # Row sums scale each pose's step. They are no bound, so a step that overshoots is taken back.
+    stiffness = 0.4 * (np.maximum(curve(np.ones_like(weights)), 0) + energy)
+    ahead, slope_ahead = weights, slope
+    for step in range(DESCENT_STEPS):
+        moved = np.maximum(ahead - slope_ahead / stiffness, 0)
+        change = moved - ahead
+        bent = curve(change)
+        if change @ bent > change @ (stiffness * change):
+            stiffness *= 1.5
+            continue
+        momentum = step / (step + 3)
+        moved_slope = slope_ahead + bent
+        ahead = moved + momentum * (moved - weights)
+        slope_ahead = moved_slope + momentum * (moved_slope - slope)
+        weights, slope = moved, moved_slope
+    return weights

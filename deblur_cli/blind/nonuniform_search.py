@@ -1,0 +1,150 @@
+"""Coarse to fine: alternate between the latent image and the pose weights, from rival starts."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from deblur_cli.blind.alternation import Canvas, Tactic, weighted
+from deblur_cli.blind.kernel_fit import gradient_weights
+from deblur_cli.blind.nonuniform_evidence import (
+    FrameJudge,
+    level_where,
+    part_of,
+    spread_windows,
+    whole_crop,
+)
+from deblur_cli.blind.nonuniform_fit import Cell, cut_cells, fit_poses
+from deblur_cli.blind.nonuniform_lattice import enlarged, pruned_poses, with_neighbours
+from deblur_cli.blind.pyramid_search import widest_kernel
+from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.fourier import fft, ifft
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.parallel import thread_map
+from deblur_cli.core.pose_blur import PoseBlur
+from deblur_cli.core.poses import PoseWeights, kernel_at
+from deblur_cli.core.progress import Progress
+from deblur_cli.core.pyramid import STEP
+from deblur_cli.core.tiling import Window
+from deblur_cli.settings.blind import BlindSettings
+
+GROW = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=6)
+REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.04, smoothness=0, rounds=3)
+# Rivals are compared on a picture of this side, or a larger one if the blur would be too small.
+CHOICE_SIDES = (280, 1100)
+CHOICE_REACH = 8
+# Levels above that one at which rivals start: from the uniform kernel, and from no blur.
+KERNEL_START = 2
+BLANK_STARTS = (4, 3)
+SHORTEST_SIDE = 24
+# A blur that reaches this far in its own pixels is refined no further.
+AMPLE_REACH = 44
+
+CELL_SIDE = 48
+FEWEST_CELLS_PER_SIDE = 4
+# Pictures of more pixels than this are sampled by four crops.
+MOST_PIXELS = 450_000
+SMALLEST_CROP = 300
+
+
+class PoseSearch:
+    """The stages of the search. Until `at_full_size`, poses are in the pixels of some level."""
+
+    def __init__(
+        self, scene: Scene, uniform: PoseWeights, settings: BlindSettings, terms: Terms
+    ) -> None:
+        self._scene, self._settings, self._terms = scene, settings, terms
+        self._uniform = replace(uniform.scaled(scene.shape), focal_length=settings.focal_length)
+        coarsest, finest = (scene.level_of(side) for side in CHOICE_SIDES)
+        self._top = int(math.log(min(scene.shape) / SHORTEST_SIDE, STEP))
+        wanted = level_where(scene, uniform, CHOICE_REACH)
+        self._choice = min(max(wanted, finest), coarsest, self._top)
+
+    def from_kernel(self) -> PoseWeights:
+        return self._grown(self._uniform, KERNEL_START)
+
+    def best_of(self, first: PoseWeights) -> PoseWeights:
+        """Strong roll misleads the uniform kernel, so `first` meets rivals that start without it."""
+        blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
+        rivals = [first, *thread_map(partial(self._grown, blank), BLANK_STARTS)]
+        DEBUG[:] = rivals
+        return max(rivals, key=FrameJudge(whole_crop(self._scene, max(0, self._choice - 1))).match)
+
+    def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
+        """Carry the winner down the pyramid, for as long as finer scales can help."""
+        last = min(level_where(self._scene, blur, AMPLE_REACH), self._choice)
+        levels = range(max(self._choice - 1, last), last - 1, -1)
+        for done, level in enumerate(levels, 1):
+            blur = self._at(level, blur, REFINE)
+            progress("fitting poses", done, len(levels))
+        return blur
+
+    def at_full_size(self, blur: PoseWeights) -> PoseWeights:
+        return enlarged(blur.centred(), self._scene.shape)
+
+    def _grown(self, blur: PoseWeights, levels_up: int) -> PoseWeights:
+        for level in range(min(self._choice + levels_up, self._top), self._choice, -1):
+            blur = self._at(level, blur, GROW)
+        return self._at(self._choice, blur, replace(GROW, rounds=GROW.rounds // 2)).centred()
+
+    def _at(self, level: int, blur: PoseWeights, tactic: Tactic) -> PoseWeights:
+        whole, widest = (
+            whole_crop(self._scene, level),
+            widest_kernel(self._scene, level, self._settings),
+        )
+        return alternate_poses(whole, blur, widest, tactic, self._settings, self._terms)
+
+
+DEBUG = []
+
+
+def alternate_poses(
+    whole: Crop,
+    blur: PoseWeights,
+    widest: int,
+    tactic: Tactic,
+    settings: BlindSettings,
+    terms: Terms,
+) -> PoseWeights:
+    """Improve `blur` in the pixels of `whole`. Its support follows its weights, up to `widest`."""
+    shape = whole.grey.shape
+    blur = blur.scaled(shape).centred()
+    windows = spread_windows(shape, max(shape), (0.5,))
+    if whole.grey.size > MOST_PIXELS:
+        windows = spread_windows(shape, max(SMALLEST_CROP, 8 * max(blur.reach)), (0.22, 0.78))
+    room = tuple(2 * reach - 3 for reach in blur.reach)
+    views = [(Canvas(part_of(whole, window), room), window) for window in windows]
+    quarter = slice(0, shape[0] // 2), slice(0, shape[1] // 2)
+
+    for weight in np.geomspace(tactic.first_weight, tactic.last_weight, tactic.rounds).tolist():
+        candidates = with_neighbours(blur, widest // 2)
+        now = weighted(settings, weight, kernel_at(candidates, quarter), whole.noise)
+        measure = partial(_cells, candidates, now, tactic.edge_height, terms)
+        cells = list(chain(*thread_map(measure, views)))
+        blur = pruned_poses(fit_poses(candidates, cells, settings.gamma), tactic.faintest)
+    return blur
+
+
+def _cells(
+    blur: PoseWeights,
+    settings: BlindSettings,
+    edge_height: float,
+    terms: Terms,
+    view: tuple[Canvas, Window],
+) -> list[Cell]:
+    """The salient edges of one crop and what they leave unexplained, under the data terms."""
+    canvas, (rows, columns) = view
+    corner, grid = (rows.start, columns.start), canvas.grid
+    operator = PoseBlur(blur, grid, origin=corner)
+    _, salient, filled = canvas.sharpen(operator, settings, edge_height)
+    edges = np.array(salient)
+    residual = (gradient(filled) - operator.forward(edges)) * canvas.known
+    if canvas.trust is not None:
+        edges, residual = edges * canvas.trust, residual * canvas.trust
+    roots = np.sqrt(gradient_weights(terms, grid.shape))
+    edges, residual = (grid.crop(ifft(fft(stack) * roots)) for stack in (edges, residual))
+    side = min(CELL_SIDE, -(-min(blur.shape) // FEWEST_CELLS_PER_SIDE))
+    return cut_cells(edges, residual, corner, side, blur.reach)
