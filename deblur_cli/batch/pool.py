@@ -9,11 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.report import logs
+
+if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
+    from deblur_cli.core.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -77,7 +79,7 @@ class Workers:
         work: Callable[[Item], Result],
         items: Sequence[Item],
         bytes_each: int = 0,
-        progress: Progress = no_progress,
+        progress: "Progress | None" = None,
         stage: str = "",
     ) -> list[Result]:
         """`work(item)` for each item, in order. Both must pickle."""
@@ -86,7 +88,8 @@ class Workers:
             if isinstance(result, WorkerLostError):
                 raise result
             results[index] = result
-            progress(stage, len(results), len(items))
+            if progress:
+                progress(stage, len(results), len(items))
         return [results[index] for index in range(len(items))]
 
     def as_completed(

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Never
+from typing import TYPE_CHECKING, Never
 
-from deblur_cli.core.progress import Progress, no_progress
+if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
+    from deblur_cli.core.progress import Progress
 
 package_log = logging.getLogger("deblur_cli")
 # The picture being worked on, named in messages because a batch interleaves them.
@@ -29,9 +30,11 @@ def log_to_stderr(level: int) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar() -> Iterator["Progress"]:
     """A bar for each stage in turn; only on a terminal, and not under --quiet."""
     if not sys.stderr.isatty() or not package_log.isEnabledFor(logging.WARNING):
+        from deblur_cli.core.progress import no_progress
+
         yield no_progress
         return
     from tqdm import tqdm
