@@ -1,17 +1,18 @@
 """Blind deblurring from end to end: estimate the blur, check it, then remove it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from deblur_cli.blind.pyramid_search import finish, search
+from deblur_cli.blind.nonuniform import estimate_poses
+from deblur_cli.blind.pyramid_search import FINE, finish, polish, search
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.levels import Levels
-from deblur_cli.core.poses import Blur
+from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
@@ -58,7 +59,11 @@ def deblur_blind(
     if found is None:
         return BlindResult(blurred, None, "sharp", None)
     blur, tone = found
-    restored = deconvolve(blurred, blur, nonblind, weights, progress)
+    if isinstance(blur, PoseWeights):
+        blur = blur.reframed(blurred.shape, (window[0].start, window[1].start))
+    restored = deconvolve(
+        blurred, blur, nonblind.model_copy(update={"tone": tone}), weights, progress
+    )
     return BlindResult(restored.image, blur, "deblurred", restored.tone)
 
 
@@ -92,15 +97,22 @@ def _estimate(
 ) -> tuple[Blur, Tone] | None:
     """The blur and its tone, or None for a sharp picture."""
     scene = Scene(picture)
-    if Sharpness(scene).width < CRISP:
+    if Sharpness(scene).width < CRISP and settings.motion != "nonuniform":
         return None
     guess = search(scene, settings, terms, progress)
     tone = nonblind.tone
-    if tone == "auto":
-        rough = guess.at(0).kernel
-        tone = choose_tone(picture, rough, effective_noise(picture, rough))
-    toned = scene if tone == "encoded" else Scene(picture, tone)
+    toned = scene if tone == "encoded" else Scene(picture, "linear")
+    if tone != "encoded":
+        # A kernel favours the tone that it was fitted in, so linear light gets its own.
+        trial = polish(toned, guess, 1, replace(FINE, rounds=4), settings, terms)
+        if tone == "auto":
+            kernel = trial.at(0).kernel
+            tone = choose_tone(picture, kernel, effective_noise(picture, kernel))
+        toned, guess = (toned, trial) if tone == "linear" else (scene, guess)
     guess = finish(toned, guess, settings, terms)
+    poses = estimate_poses(toned, guess, settings, terms, progress)
+    if poses is not None:
+        return poses, tone
     verdict = judge_kernel(toned, guess.kernel, guess.level)
     if verdict == "doubtful":
         raise NoCredibleKernelError(

@@ -31,6 +31,9 @@ MOST_RIVALS = 3
 # A rival is dropped when it trails by this much evidence, or is this like a better one.
 HOPELESS = 0.08
 ALIKE = 0.9
+# A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
+OVERFIT = 0.04
+AKIN = 0.7
 SHAPED_SIDE = 13
 SEARCH_CROPS = 2
 FINISH_CROPS = 4
@@ -119,11 +122,28 @@ def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
     return kept[:MOST_RIVALS]
 
 
-def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
-    """Bring out the faint parts of a kernel that is about right."""
-    crops = scene.crops(guess.level, guess.side, FINISH_CROPS)
+def polish(
+    scene: Scene, guess: Guess, count: int, tactic: Tactic, settings: BlindSettings, terms: Terms
+) -> Guess:
+    """More rounds at the guess's own level, on `count` crops."""
+    crops = scene.crops(guess.level, guess.side, count)
     widest = widest_kernel(scene, guess.level, settings)
-    return replace(guess, kernel=alternate(crops, guess.kernel, widest, FINE, settings, terms))
+    return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
+
+
+def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
+    """Bring out the faint parts of a kernel that is about right, unless a simple blur will do."""
+    guess = polish(scene, guess, FINISH_CROPS, FINE, settings, terms)
+    crops = scene.crops(guess.level, guess.side, SEARCH_CROPS)
+    widest = widest_kernel(scene, guess.level, settings)
+    simple = [k for k in simple_blurs(crops, widest) if kernel_similarity(k, guess.kernel) > AKIN]
+    if not simple:
+        return guess
+    judges = [Evidence(crop) for crop in crops]
+    costs = [mean_cost(judges, kernel) for kernel in simple]
+    if min(costs) > mean_cost(judges, guess.kernel) + OVERFIT:
+        return guess
+    return replace(guess, kernel=simple[costs.index(min(costs))])
 
 
 def estimate_kernel(grey: Array, settings: BlindSettings, terms: Terms) -> Array:
@@ -135,7 +155,7 @@ def estimate_kernel(grey: Array, settings: BlindSettings, terms: Terms) -> Array
         guess = _step(
             crops, widest_kernel(scene, level, settings), settings, terms, guess.at(level)
         )
-    return finish(scene, guess, settings, terms).kernel
+    return polish(scene, guess, FINISH_CROPS, FINE, settings, terms).kernel
 
 
 def final_fit(

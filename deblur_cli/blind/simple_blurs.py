@@ -21,15 +21,19 @@ from deblur_cli.core.operators import Penalty
 SHORTEST_LAG = 4
 # The ring's deepest point lies this far inside the disk's diameter.
 RING_INSET = 0.5
+SHORTEST_LINE = 7
+# Other blurs, and scenes, seldom leave dips as deep as these.
+RING_DEPTH = -0.018
+LINE_DEPTH = -0.03
 LEAST_NOISE = 0.002
 
 
 def simple_blurs(crops: list[Crop], widest: int) -> list[Array]:
-    """The likeliest disk and the likeliest line, no wider than `widest`."""
+    """The likeliest disk and line no wider than `widest`, each only if it left its mark."""
     reach = min(widest, min(crops[0].grey.shape) // 2)
     if reach <= SHORTEST_LAG + 3:
         return []
-    cepstrum = np.sum([_cepstrum(crop, reach) for crop in crops], axis=0)
+    cepstrum = np.mean([_cepstrum(crop, reach) for crop in crops], axis=0)
     lag = np.hypot(*(np.indices(cepstrum.shape) - reach))
     cepstrum[(lag < SHORTEST_LAG) | (lag > reach - 2)] = 0
 
@@ -37,11 +41,15 @@ def simple_blurs(crops: list[Crop], widest: int) -> list[Array]:
     angles = np.linspace(0, np.pi, 64, endpoint=False)
     x, y = (reach + np.outer(diameters, f(angles)).astype(np.float32) for f in (np.cos, np.sin))
     rings = cv2.remap(cepstrum, x, y, cv2.INTER_LANCZOS4).mean(axis=1) * np.sqrt(diameters)
-    disk = disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2)
+    kernels = []
+    if rings.min() < RING_DEPTH:
+        kernels.append(disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2))
 
-    across, down = np.subtract(cv2.minMaxLoc(cepstrum)[2], reach)
-    line = line_kernel(min(math.hypot(across, down), reach), math.atan2(-down, across))
-    return [recentred(kernel, 0, widest) for kernel in (disk, line)]
+    depth, _, end, _ = cv2.minMaxLoc(cepstrum * (lag >= SHORTEST_LINE))
+    if depth < LINE_DEPTH:
+        across, down = np.subtract(end, reach)
+        kernels.append(line_kernel(math.hypot(across, down), math.atan2(-down, across)))
+    return [recentred(kernel, 0, widest) for kernel in kernels]
 
 
 def _cepstrum(crop: Crop, reach: int) -> Array:

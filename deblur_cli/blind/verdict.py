@@ -1,13 +1,14 @@
 """Doing no harm: is the picture sharp already, and is the estimated kernel believable?"""
 
 import logging
+import math
 from functools import cached_property
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from deblur_cli.blind.evidence import Evidence, mean_cost
+from deblur_cli.blind.evidence import Evidence, mean_cost, taper
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.kernels import identity_kernel, pruned, spread
@@ -26,8 +27,8 @@ CLIPPED_DISTANCE = 5
 # A picture is as sharp as this share of its cells: the rest may be out of focus on purpose.
 SHARPEST_SHARE = 0.07
 FEWEST_CELLS = 3
-# Edge widths that no blur leaves; that few blurs leave; and that a sharp part may still have.
-CRISP, FINE, SOFT = 1.2, 1.4, 1.7
+# Edge widths that no blur leaves, and that few blurs leave.
+CRISP, FINE = 1.2, 1.4
 # The spread, in pixels, of the kernel that a good lens leaves in a picture of one megapixel.
 LENS_SPREAD = 1.1
 # How far a kernel's cost must lie below that of no blur.
@@ -56,25 +57,25 @@ class Sharpness:
             chosen = (cells <= self.width).astype(np.float32)
             if chosen.any():
                 weights = cv2.resize(chosen, crop.grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
-                judges.append(Evidence(crop, weights * (crop.trust(CLIPPED_DISTANCE) + 1e-3)))
+                judges.append(Evidence(crop, weights * taper(crop)))
         return judges
 
 
 def judge_kernel(scene: Scene, kernel: Array, level: int) -> Verdict:
     """What to make of the best kernel found, which is in the pixels of `level`."""
     # Finer pixels show more of the lens.
-    lens = LENS_SPREAD * max(1, scene.shape[0] * scene.shape[1] / 1e6) ** 0.1
-    if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < lens:
+    fineness = max(1, math.prod(scene.shape_at(level)) / 1e6) ** 0.1
+    if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
         return "sharp"
 
     def gain(judges: list[Evidence]) -> float:
         return mean_cost(judges, identity_kernel()) - mean_cost(judges, kernel)
 
     sharpness = Sharpness(scene, level, max(kernel.shape))
-    if sharpness.width < SOFT:
+    if sharpness.width < FINE * fineness**0.6:
         local = gain(sharpness.sharpest_judges())
         log.debug("the sharpest edges are %.2f wide, and gain %.3f", sharpness.width, local)
-        if local < (LEAST_GAIN_IF_FINE if sharpness.width < FINE else LEAST_GAIN):
+        if local < LEAST_GAIN_IF_FINE:
             return "sharp"
     overall = gain([Evidence(crop) for crop in sharpness.crops[:2]])
     log.debug("the kernel gains %.3f over no blur", overall)
