@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from threading import Timer
 
 from deblur_cli.batch.pool import single_threaded_blas
 from deblur_cli.commands.group import deblur
@@ -14,7 +13,8 @@ from deblur_cli.commands.group import deblur
 def repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finaliser, and libvips runs many. Send it again."""
     if issubclass(lost.exc_type, KeyboardInterrupt):
-        Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 3)  # repeats, as it may be dropped again
     else:
         sys.__unraisablehook__(lost)
 

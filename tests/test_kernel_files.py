@@ -1,5 +1,6 @@
 """Kernels as people have them, saved kernels, and weights files."""
 
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -114,7 +115,7 @@ def test_a_saved_blur_comes_back_exactly(suffix):
 
     poses = PoseWeights(rng.normal(0, (2, 2, 0.01), (9, 3)), np.full(9, 1 / 9), (60, 80), 90.0)
     path.write_bytes(encode_kernel(SavedBlur(poses, "encoded"), path))
-    np.testing.assert_equal(vars(read_kernel(path).blur), vars(poses))
+    np.testing.assert_equal(astuple(read_kernel(path).blur), astuple(poses))
 
 
 def test_other_programs_see_a_plain_kernel():

@@ -84,6 +84,7 @@ def test_nonblind(photograph, prior, recipe, kernel):
 @seeded
 @given(recipe=RECIPES, prior=st.sampled_from(get_args(PriorName)))
 @example(recipe=ORDINARY, prior="gradient")
+@example(recipe=(64, 33, (), "white", 255), prior="text")
 def test_blind(photograph, motion, recipe, prior):
     check(deblur_blind, picture(photograph, *recipe), BlindSettings(prior=prior, motion=motion))
 

@@ -68,8 +68,11 @@ def restore_blind(
     result = deblur_blind(shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
     if result.blur is None or result.tone is None:
         return Restored(result.image, result.status, blur=SavedBlur(np.ones((1, 1), np.float32)))
-    facts = {"tone": result.tone, **_blur_facts(result.blur)}
-    return Restored(result.image, result.status, facts, SavedBlur(result.blur, result.tone))
+    blur = result.blur
+    if shot.window and isinstance(blur, PoseWeights):  # so that they serve the whole picture
+        blur = blur.reframed(shot.frame, (shot.window[0].start, shot.window[1].start))
+    facts = {"tone": result.tone, **_blur_facts(blur)}
+    return Restored(result.image, result.status, facts, SavedBlur(blur, result.tone))
 
 
 def restore_nonblind(
@@ -99,18 +102,15 @@ def _fitted(blur: Blur, job: Job, shot: Shot) -> Blur:
                 f"the image {job.inputs[0]} ({width}x{height})"
             )
         return blur
-    if blur.shape == shot.photo.pixels.shape[:2]:
-        return blur
     if abs(blur.shape[0] * width / (blur.shape[1] * height) - 1) > 0.01:
         raise FileError(
             f"{job.inputs[1]}: its camera poses are for a {blur.shape[1]}x{blur.shape[0]} frame, "
             f"but {job.inputs[0]} is {width}x{height}"
         )
-    blur = blur.scaled(shot.frame)
+    blur = blur if blur.shape == shot.frame else blur.scaled(shot.frame)
     if not shot.window:
         return blur
-    y, x = ((span.start + span.stop - 1) / 2 for span in shot.window)
-    return blur.local_kernel(x, y)
+    return blur.reframed(shot.photo.pixels.shape, (-shot.window[0].start, -shot.window[1].start))
 
 
 def _toned(settings: Settings, shot: Shot, saved: SavedBlur | None = None) -> NonblindSettings:

@@ -42,7 +42,7 @@ def read_exif(stream: BinaryIO) -> bytes:
 
 def _directories(stream: BinaryIO, count: int) -> list[dict[int, Any]]:
     """The telling tags of the first `count` pages."""
-    pages = []
+    pages: list[dict[int, Any]] = []
     with suppress(*DAMAGED):
         stream.seek(0)
         head = stream.read(8)
