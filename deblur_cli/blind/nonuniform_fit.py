@@ -17,6 +17,8 @@ from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
 MOST_CELLS = 80
+# The latent image adapts to the present blur and so understates its error: step past the fit.
+OVERSHOOT = 1.5
 DESCENT_STEPS = 40
 # Room for the edges' autocorrelation around a kernel, before it wraps.
 WRAP_ROOM = 10
@@ -87,7 +89,7 @@ def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWe
         return bent
 
     first = start.weights.astype(np.float32)
-    weights = _descend(curve, first, ridge * first - pull, energy)
+    weights = _descend(curve, first, ridge * first - OVERSHOOT * pull, energy)
     return replace(start, weights=weights / weights.sum()) if weights.any() else start
 
 

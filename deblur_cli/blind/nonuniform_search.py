@@ -31,14 +31,17 @@ from deblur_cli.core.pyramid import STEP
 from deblur_cli.core.tiling import Window
 from deblur_cli.settings.blind import BlindSettings
 
-GROW = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=6)
-REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.04, smoothness=0, rounds=3)
+# Few, strong edges pull out a faint trail that gentler tactics leave for the scene to explain.
+BOLD = Tactic(32, 8, edge_height=0.7, faintest=0.12, smoothness=0, rounds=6)
+FIRM = Tactic(10, 3, edge_height=0.7, faintest=0.09, smoothness=0, rounds=5)
+SETTLE = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=4)
+REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.035, smoothness=0, rounds=4)
 # Rivals are compared on a picture of this side, or a larger one if the blur would be too small.
 CHOICE_SIDES = (280, 1100)
 CHOICE_REACH = 8
-# Levels above that one at which rivals start: from the uniform kernel, and from no blur.
-KERNEL_START = 2
-BLANK_STARTS = (4, 3)
+# Each rival's tactic at each level, down to that one.
+FROM_KERNEL = (FIRM, SETTLE, SETTLE)
+FROM_NO_BLUR = ((BOLD, BOLD, BOLD, FIRM, SETTLE), (FIRM, FIRM, FIRM, FIRM, SETTLE, SETTLE))
 SHORTEST_SIDE = 24
 # A blur that reaches this far in its own pixels is refined no further.
 AMPLE_REACH = 44
@@ -64,13 +67,12 @@ class PoseSearch:
         self._choice = min(max(wanted, finest), coarsest, self._top)
 
     def from_kernel(self) -> PoseWeights:
-        return self._grown(self._uniform, KERNEL_START)
+        return self._grown(self._uniform, FROM_KERNEL)
 
     def best_of(self, first: PoseWeights) -> PoseWeights:
-        """Strong roll misleads the uniform kernel, so `first` meets rivals that start without it."""
+        """Strong roll misleads the uniform kernel, so `first` meets rivals that ignore it."""
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-        rivals = [first, *thread_map(partial(self._grown, blank), BLANK_STARTS)]
-        DEBUG[:] = rivals
+        rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
         return max(rivals, key=FrameJudge(whole_crop(self._scene, max(0, self._choice - 1))).match)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
@@ -85,20 +87,15 @@ class PoseSearch:
     def at_full_size(self, blur: PoseWeights) -> PoseWeights:
         return enlarged(blur.centred(), self._scene.shape)
 
-    def _grown(self, blur: PoseWeights, levels_up: int) -> PoseWeights:
-        for level in range(min(self._choice + levels_up, self._top), self._choice, -1):
-            blur = self._at(level, blur, GROW)
-        return self._at(self._choice, blur, replace(GROW, rounds=GROW.rounds // 2)).centred()
+    def _grown(self, blur: PoseWeights, tactics: tuple[Tactic, ...]) -> PoseWeights:
+        for remaining, tactic in zip(range(len(tactics) - 1, -1, -1), tactics, strict=True):
+            blur = self._at(min(self._choice + remaining, self._top), blur, tactic)
+        return blur.centred()
 
     def _at(self, level: int, blur: PoseWeights, tactic: Tactic) -> PoseWeights:
-        whole, widest = (
-            whole_crop(self._scene, level),
-            widest_kernel(self._scene, level, self._settings),
-        )
+        whole = whole_crop(self._scene, level)
+        widest = widest_kernel(self._scene, level, self._settings)
         return alternate_poses(whole, blur, widest, tactic, self._settings, self._terms)
-
-
-DEBUG = []
 
 
 def alternate_poses(

@@ -81,7 +81,7 @@ class PoseWeights:
         return replace(self, poses=self.poses - self.weights @ self.poses)
 
     def reframed(self, shape: tuple[int, ...], corner: tuple[int, int]) -> "PoseWeights":
-        """The same motion, in a picture of `shape` that holds this one from row, column `corner`."""
+        """The same motion, in a picture of `shape` that holds this one at (row, column)."""
         centre = (shape[1] - 1) / 2 - corner[1], (shape[0] - 1) / 2 - corner[0]
         poses = np.column_stack([self.shifts(*centre), self.poses[:, 2]])
         return replace(self, poses=poses, shape=(shape[0], shape[1]))
