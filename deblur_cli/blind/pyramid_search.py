@@ -11,7 +11,7 @@ from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.blind.simple_blurs import simple_blurs
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
-from deblur_cli.core.kernels import identity_kernel, pruned, recentred, rescaled
+from deblur_cli.core.kernels import identity_kernel, pruned, recentred, rescaled, spread
 from deblur_cli.core.metrics import kernel_similarity
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress
@@ -90,7 +90,7 @@ def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progre
         if level <= scene.level_of(JUDGED_SIDE):
             judges = [Evidence(crop) for crop in crops]
             if level in (0, scene.level_of(SEEDED_SIDE)):
-                rivals += [Guess(k, level, GENTLE) for k in simple_blurs(crops, widest)]
+                rivals += [Guess(k, level, GENTLE) for k in _simple_rivals(crops, widest, rivals)]
             rivals = _survivors(rivals, judges)
         progress("estimating", top + 1 - level, top + 1)
         if rivals[0].side >= AMPLE_SIDE:
@@ -106,6 +106,12 @@ def _step(
     if guess.side >= SHAPED_SIDE and crops[0].grey.size > JUDGED_SIDE**2:
         tactic = replace(tactic, rounds=tactic.rounds // 2)
     return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
+
+
+def _simple_rivals(crops: list[Crop], widest: int, rivals: list[Guess]) -> list[Array]:
+    """A simple blur far smaller than every guess is only a part of the blur: defocus with shake."""
+    least = min(spread(guess.kernel) for guess in rivals) / 2
+    return [kernel for kernel in simple_blurs(crops, widest) if spread(kernel) > least]
 
 
 def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
@@ -136,7 +142,11 @@ def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) ->
     guess = polish(scene, guess, FINISH_CROPS, FINE, settings, terms)
     crops = scene.crops(guess.level, guess.side, SEARCH_CROPS)
     widest = widest_kernel(scene, guess.level, settings)
-    simple = [k for k in simple_blurs(crops, widest) if kernel_similarity(k, guess.kernel) > AKIN]
+    simple = [
+        k
+        for k in _simple_rivals(crops, widest, [guess])
+        if kernel_similarity(k, guess.kernel) > AKIN
+    ]
     if not simple:
         return guess
     judges = [Evidence(crop) for crop in crops]

@@ -21,7 +21,7 @@ THUMBNAIL_SIDE = 96
 INTEREST_SIDE = 600
 KERNELS_PER_CROP = 4
 CROP_SIDE = 352
-MOST_COARSE_NOISE = 3
+MOST_COARSE_NOISE = 4
 # Clipped pixels are avoided only if this share of the edges lies away from them.
 LEAST_TRUSTED = 0.2
 

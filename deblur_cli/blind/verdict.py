@@ -11,8 +11,9 @@ import numpy as np
 from deblur_cli.blind.evidence import Evidence, mean_cost, taper
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.kernels import identity_kernel, pruned, spread
+from deblur_cli.core.kernels import identity_kernel, pruned, rescaled, spread
 from deblur_cli.core.noise import estimate_noise
+from deblur_cli.core.pyramid import STEP
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +28,12 @@ CLIPPED_DISTANCE = 5
 # A picture is as sharp as this share of its cells: the rest may be out of focus on purpose.
 SHARPEST_SHARE = 0.07
 FEWEST_CELLS = 3
-# Edge widths that no blur leaves, and that few blurs leave.
-CRISP, FINE = 1.2, 1.4
+# Edge widths that no blur leaves, that few blurs leave, and that only blur leaves.
+CRISP, FINE, BLURRED = 1.2, 1.4, 1.9
 # The spread, in pixels, of the kernel that a good lens leaves in a picture of one megapixel.
 LENS_SPREAD = 1.1
 # How far a kernel's cost must lie below that of no blur.
-LEAST_GAIN = -0.02
+LEAST_GAIN = 0.01
 LEAST_GAIN_IF_FINE = 0.1
 
 
@@ -40,8 +41,8 @@ class Sharpness:
     """The widths of the edges in a scene's best crops, measured with no kernel involved."""
 
     def __init__(self, scene: Scene, level: int = 0, kernel_side: int = 0) -> None:
-        self.crops = scene.crops(level, kernel_side, CROPS)
-        self._cells = [_edge_widths(crop) for crop in self.crops]
+        self._crops = scene.crops(level, kernel_side, CROPS)
+        self._cells = [_edge_widths(crop) for crop in self._crops]
 
     @cached_property
     def width(self) -> float:
@@ -53,7 +54,7 @@ class Sharpness:
     def sharpest_judges(self) -> list[Evidence]:
         """Judges that see only the sharpest part."""
         judges = []
-        for crop, cells in zip(self.crops, self._cells, strict=True):
+        for crop, cells in zip(self._crops, self._cells, strict=True):
             chosen = (cells <= self.width).astype(np.float32)
             if chosen.any():
                 weights = cv2.resize(chosen, crop.grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
@@ -65,21 +66,27 @@ def judge_kernel(scene: Scene, kernel: Array, level: int) -> Verdict:
     """What to make of the best kernel found, which is in the pixels of `level`."""
     # Finer pixels show more of the lens.
     fineness = max(1, math.prod(scene.shape_at(level)) / 1e6) ** 0.1
-    if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
-        return "sharp"
-
-    def gain(judges: list[Evidence]) -> float:
-        return mean_cost(judges, identity_kernel()) - mean_cost(judges, kernel)
-
     sharpness = Sharpness(scene, level, max(kernel.shape))
+    if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
+        return "doubtful" if BLURRED * fineness < sharpness.width < np.inf else "sharp"
     if sharpness.width < FINE * fineness**0.6:
-        local = gain(sharpness.sharpest_judges())
+        local = _gain(sharpness.sharpest_judges(), kernel)
         log.debug("the sharpest edges are %.2f wide, and gain %.3f", sharpness.width, local)
         if local < LEAST_GAIN_IF_FINE:
             return "sharp"
-    overall = gain([Evidence(crop) for crop in sharpness.crops[:2]])
-    log.debug("the kernel gains %.3f over no blur", overall)
-    return "credible" if overall > LEAST_GAIN else "doubtful"
+    # A noisy or soft picture shows what a kernel is worth better at half size.
+    for coarser in (2, 0):
+        smaller = rescaled(kernel, STEP**-coarser) if coarser else kernel
+        crops = scene.crops(level + coarser, max(smaller.shape), 2)
+        gain = _gain([Evidence(crop) for crop in crops], smaller)
+        log.debug("the kernel gains %.3f over no blur", gain)
+        if gain > LEAST_GAIN:
+            return "credible"
+    return "doubtful"
+
+
+def _gain(judges: list[Evidence], kernel: Array) -> float:
+    return mean_cost(judges, identity_kernel()) - mean_cost(judges, kernel)
 
 
 def _edge_widths(crop: Crop) -> Array:
