@@ -3,7 +3,7 @@
 import logging
 import math
 
-from deblur_cli.blind.nonuniform_evidence import judge_for
+from deblur_cli.blind.nonuniform_evidence import FrameJudge
 from deblur_cli.blind.pyramid_search import Guess
 from deblur_cli.blind.scene import Scene
 from deblur_cli.core.data_terms import Terms
@@ -37,7 +37,7 @@ def estimate_poses(
         return None
     forced = settings.motion == "nonuniform"
     uniform = PoseWeights.from_kernel(guess.kernel, scene.shape_at(guess.level))
-    judge = judge_for(scene, uniform)
+    judge = FrameJudge(scene, uniform)
     bar = judge.match(uniform)
     log.debug("one kernel matches the frame at %.2f", bar)
     if bar >= CONVINCING and not forced:

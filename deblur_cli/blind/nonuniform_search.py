@@ -13,7 +13,6 @@ from deblur_cli.blind.nonuniform_evidence import (
     FrameJudge,
     level_where,
     part_of,
-    spread_windows,
     whole_crop,
 )
 from deblur_cli.blind.nonuniform_fit import Cell, cut_cells, fit_poses
@@ -23,6 +22,7 @@ from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.fourier import fft, ifft
 from deblur_cli.core.grid import gradient
+from deblur_cli.core.imprint import spread_windows
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.pose_blur import PoseBlur
 from deblur_cli.core.poses import PoseWeights, kernel_at
@@ -73,7 +73,7 @@ class PoseSearch:
         """Strong roll misleads the uniform kernel, so `first` meets rivals that ignore it."""
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
         rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
-        return max(rivals, key=FrameJudge(whole_crop(self._scene, max(0, self._choice - 1))).match)
+        return max(rivals, key=FrameJudge(self._scene, first, self._choice - 1).match)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
         """Carry the winner down the pyramid, for as long as finer scales can help."""

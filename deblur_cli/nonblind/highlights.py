@@ -1,8 +1,11 @@
 """A first guess at how bright clipped highlights really were."""
 
+import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.poses import blur_reach
+from deblur_cli.core.tiling import Window
 from deblur_cli.nonblind.tile import Tile
 
 ROUNDS = 30
@@ -14,13 +17,44 @@ FEWEST_CLIPPED = 16
 
 
 def recover_highlights(tile: Tile) -> Array | None:
-    """A rough sharp stack in the values of `tile.light`, or None where nothing is clipped.
-
-    Richardson-Lucy with momentum, with clipped pixels as lower bounds. Its multiplicative steps
-    reach many times white in a few rounds, where additive ones take hundreds and ring meanwhile.
-    """
-    if np.count_nonzero(tile.clipped) < FEWEST_CLIPPED:
+    """`tile.light`, roughly deblurred around clipped pixels, or None where there are none."""
+    grid = tile.operator.grid
+    windows = _clipped_windows(grid.crop(tile.clipped).any(axis=0), max(blur_reach(tile.blur)))
+    if not windows:
         return None
+    parts = sum(
+        (rows.stop - rows.start + len(tile.kernel))
+        * (columns.stop - columns.start + tile.kernel.shape[1])
+        for rows, columns in windows
+    )
+    if parts > grid.shape[0] * grid.shape[1] * 0.7:
+        return _richardson_lucy(tile)
+    rough = tile.light.copy()
+    for window in windows:
+        part = tile.part(window)
+        grid.crop(rough)[:, *window] = part.operator.grid.crop(_richardson_lucy(part))
+    return rough
+
+
+def _clipped_windows(clipped: Array, reach: int) -> list[Window]:
+    """A window on each group of clipped pixels, with all that their light can have touched."""
+    if np.count_nonzero(clipped) < FEWEST_CLIPPED:
+        return []
+    near = cv2.dilate(clipped.astype(np.uint8), np.ones((4 * reach + 9,) * 2, np.uint8))
+    count, groups, boxes, _ = cv2.connectedComponentsWithStats(near)
+    sizes = np.bincount(groups[clipped], minlength=count)
+    return [
+        (slice(top, top + height), slice(left, left + width))
+        for left, top, width, height, _ in boxes[sizes >= FEWEST_CLIPPED].tolist()
+    ]
+
+
+def _richardson_lucy(tile: Tile) -> Array:
+    """With momentum, and with clipped pixels as lower bounds.
+
+    Its multiplicative steps reach many times white in a few rounds, where additive ones take
+    hundreds and ring meanwhile.
+    """
     pedestal = PEDESTAL - min(0.0, float(tile.light.min()))
     seen = tile.light + pedestal
     least_ratio = np.where(tile.clipped | (tile.inside == 0), np.float32(1), np.float32(0))

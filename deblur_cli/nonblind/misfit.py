@@ -4,9 +4,10 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_spectrum, power
+from deblur_cli.core.imprint import spread_windows
 from deblur_cli.core.noise import estimate_noise
-from deblur_cli.core.poses import Blur, kernel_at
-from deblur_cli.nonblind.probes import probe_plane, probe_windows
+from deblur_cli.core.poses import Blur, blur_reach, kernel_at
+from deblur_cli.nonblind.tile import CLIPPED
 
 # Even exact data are rounded, and exact kernels are sampled.
 LEAST_NOISE = 5e-4
@@ -16,6 +17,8 @@ SPECTRAL_SLOPES = (2.0, 2.75, 3.5)
 NOISE_TO_SIGNAL = np.geomspace(1e-6, 10, 36, dtype=np.float32)[:, None]
 MOST_FREQUENCIES = 3000
 PROBES = 5
+PROBE_SIDE = 160
+PROBE_PLACES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 def effective_noise(blurred: Array, blur: Blur) -> float:
@@ -25,15 +28,23 @@ def effective_noise(blurred: Array, blur: Blur) -> float:
     says too little. Both show at the middle frequencies that the kernel should have erased.
     """
     white = max(estimate_noise(blurred), LEAST_NOISE)
-    plane = probe_plane(blurred)
-    if min(plane.shape) < 32:
+    if min(blurred.shape[:2]) < 32:
         return white
-    fits = [
-        _spectral_floor(plane[w], kernel_at(blur, w)) for w in probe_windows(plane, blur, PROBES)
-    ]
+    side = max(PROBE_SIDE, 6 * max(blur_reach(blur)))
+    windows = spread_windows(blurred.shape, side, PROBE_PLACES)
+    windows.sort(key=lambda window: -_interest(blurred[window][:: side // 40, :: side // 40]))
+    # Green alone: grey would average some of the noise away.
+    plane = blurred if blurred.ndim == 2 else blurred[..., 1]
+    fits = [_spectral_floor(plane[w], kernel_at(blur, w)) for w in windows[:PROBES]]
     floor, erased = np.median(fits, axis=0)
     # Under a mild blur, fine texture cannot be told from a noise floor.
     return float(np.clip(floor, white, white * (1 + MOST_EXCESS * erased**4)))
+
+
+def _interest(sample: Array) -> float:
+    """A kernel's errors show where there is contrast. Clipping would pass for them."""
+    steps = np.abs(np.diff(sample, axis=0)).sum() + np.abs(np.diff(sample, axis=1)).sum()
+    return float(steps / (1 + 50 * np.mean(sample > CLIPPED)))
 
 
 def _spectral_floor(crop: Array, kernel: Array) -> tuple[float, float]:
@@ -53,7 +64,7 @@ def _spectral_floor(crop: Array, kernel: Array) -> tuple[float, float]:
     band = band[:: len(band) // MOST_FREQUENCIES + 1]
     seen, passed, radius = seen.ravel()[band] + 1e-12, passed.ravel()[band], radius[band]
 
-    fits = []
+    fits: list[tuple[float, float]] = []
     for slope in SPECTRAL_SLOPES:
         model = passed * (radius / np.float32(highest / 3)) ** -slope + NOISE_TO_SIGNAL
         scale = np.mean(seen / model, axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
-from deblur_cli.core.grid import Grid, to_planes
+from deblur_cli.core.grid import Grid, from_planes, to_planes
 from deblur_cli.core.operators import Operator
 from deblur_cli.core.pose_blur import blur_operator
 from deblur_cli.core.poses import Blur, blur_reach, kernel_at
@@ -31,7 +31,8 @@ class Tile:
 
     blurred: Array
     operator: Operator
-    kernel: Array  # in the tile's middle
+    blur: Blur
+    window: Window  # the tile's place in the picture
     terms: Terms
     noise: float  # with JPEG and kernel error
     tone: Tone
@@ -44,9 +45,21 @@ class Tile:
         """From `pixels`, which are the part `window` of the picture that `blur` describes."""
         grid = Grid.around(pixels.shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)))
         operator = blur_operator(blur, grid, terms, (window[0].start, window[1].start))
-        return cls(
-            grid.pad(to_planes(pixels)), operator, kernel_at(blur, window), terms, noise, tone
+        return cls(grid.pad(to_planes(pixels)), operator, blur, window, terms, noise, tone)
+
+    def part(self, window: Window) -> "Tile":
+        """A smaller tile. `window` counts from the frame's corner."""
+        pixels = from_planes(self.operator.grid.crop(self.blurred)[:, *window])
+        rows, columns = (
+            slice(outer.start + inner.start, outer.start + inner.stop)
+            for outer, inner in zip(self.window, window, strict=True)
         )
+        return Tile.cut(pixels, (rows, columns), self.blur, self.terms, self.noise, self.tone)
+
+    @cached_property
+    def kernel(self) -> Array:
+        """The one in the tile's middle."""
+        return kernel_at(self.blur, self.window)
 
     @cached_property
     def light(self) -> Array:

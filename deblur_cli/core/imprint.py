@@ -1,0 +1,93 @@
+"""How well a blur explains a picture, by the pattern of lost frequencies that it leaves there.
+
+Only the pattern is compared, without the spectrum's smooth outline, so the measure is not misled
+by parts of the scene that are soft or out of focus. It needs no deconvolution.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.tiling import Window
+
+# The side of a crop, and the farthest reach of a kernel whose pattern it resolves.
+SIDE = 192
+LONGEST_REACH = 24
+# Where to put crops along each axis of the frame.
+PLACES = (0.16, 0.5, 0.84)
+# In cycles per pixel: the band that is compared, the part of it that gives the scene's strength,
+# and the width of the smoothing that gives a spectrum's outline.
+BAND = (0.02, 0.3)
+STRONG_BAND = 0.15
+OUTLINE = 0.03
+CLIPPED_DISTANCE = 7
+
+
+def trust_away_from(clipped: Array, distance: float) -> Array:
+    """1, fading to 0 within `distance` of clipped pixels, whose outlines look falsely sharp."""
+    if not clipped.any():
+        return np.ones(clipped.shape, np.float32)
+    away = cv2.distanceTransform((~clipped).astype(np.uint8), cv2.DIST_L2, 3)
+    return np.clip(away / distance - 1, 0, 1)
+
+
+class Imprints:
+    """The spectra of some square grey crops, given their clipped pixels and their noise."""
+
+    def __init__(self, crops: Sequence[Array], clipped: Sequence[Array], noise: float) -> None:
+        self._side = side = len(crops[0])
+        frequency = np.fft.fftshift(np.fft.fftfreq(side)).astype(np.float32)
+        radius = np.hypot(frequency[:, None], frequency)
+        self._band = (radius > BAND[0]) & (radius < BAND[1])
+        self._strong = self._band & (radius < STRONG_BAND)
+        difference = (2 * np.sin(np.pi * frequency)) ** 2
+        self._floor = 2 * noise**2 * (difference[:, None] + difference) + 1e-9
+        taper = np.sqrt(np.outer(np.hanning(side), np.hanning(side)), dtype=np.float32)
+        taper /= np.linalg.norm(taper)
+        self._spectra = [
+            self._power(np.array(gradient(crop)) * taper * trust_away_from(mask, CLIPPED_DISTANCE))
+            for crop, mask in zip(crops, clipped, strict=True)
+        ]
+        self._seen = np.array([self._pattern(power + self._floor) for power in self._spectra])
+        # A crop counts as far as its detail stands above the noise: empty sky says nothing.
+        clarity = [np.log1p(power / self._floor)[self._band].mean() for power in self._spectra]
+        self._weights = np.square(clarity) + 1e-9
+
+    def match(self, kernels: Sequence[Array]) -> float:
+        """The correlation of what each crop's kernel predicts with what is seen: 0 for none."""
+        patterns = []
+        for kernel, power in zip(kernels, self._spectra, strict=True):
+            passed = self._power(kernel[None])
+            strength = power[self._strong].sum() / (passed[self._strong].sum() + 1e-9)
+            patterns.append(self._pattern(strength * passed + 1.5 * self._floor))
+        predicted = np.array(patterns)
+        norms = np.linalg.norm(predicted, axis=1) * np.linalg.norm(self._seen, axis=1)
+        correlations = np.sum(predicted * self._seen, axis=1) / (norms + 1e-9)
+        return float(np.average(correlations, weights=self._weights))
+
+    def _power(self, planes: Array) -> Array:
+        spectra = np.fft.fft2(planes, (self._side, self._side))
+        power = np.fft.fftshift(np.sum(spectra.real**2 + spectra.imag**2, axis=0))
+        return cv2.GaussianBlur(power, (0, 0), 1)
+
+    def _pattern(self, power: Array) -> Array:
+        logarithm = np.log(power)
+        outline = cv2.GaussianBlur(logarithm, (0, 0), OUTLINE * self._side)
+        return np.asarray((logarithm - outline)[self._band])
+
+
+def spread_windows(
+    shape: tuple[int, ...], side: int, places: tuple[float, ...] = PLACES
+) -> list[Window]:
+    """Windows centred at `places` along each axis (0 to 1), moved as needed to fit the frame."""
+
+    def spans(length: int) -> list[slice]:
+        size = min(side, length)
+        starts = {int(np.clip(place * length - size / 2, 0, length - size)) for place in places}
+        return [slice(start, start + size) for start in sorted(starts)]
+
+    return list(product(spans(shape[0]), spans(shape[1])))
