@@ -102,6 +102,9 @@ def _estimate(
     guess = search(scene, settings, terms, progress)
     tone = nonblind.tone
     toned = scene if tone == "encoded" else Scene(picture, "linear")
+    scenes: dict[Tone, Scene] = (
+        {"encoded": scene, "linear": toned} if tone == "auto" else {tone: toned}
+    )
     if tone != "encoded":
         # A kernel favours the tone that it was fitted in, so linear light gets its own.
         trial = polish(toned, guess, 1, replace(FINE, rounds=4), settings, terms)
@@ -110,9 +113,9 @@ def _estimate(
             tone = choose_tone(picture, kernel, effective_noise(picture, kernel))
         toned, guess = (toned, trial) if tone == "linear" else (scene, guess)
     guess = finish(toned, guess, settings, terms)
-    poses = estimate_poses(toned, guess, settings, terms, progress)
+    poses = estimate_poses(picture, scenes, guess, tone, settings, terms, progress)
     if poses is not None:
-        return poses, tone
+        return poses
     verdict = judge_kernel(toned, guess.kernel, guess.level)
     if verdict == "doubtful":
         raise NoCredibleKernelError(
