@@ -2,13 +2,18 @@
 
 import logging
 import math
+from collections.abc import Mapping
 
 from deblur_cli.blind.nonuniform_evidence import FrameJudge
 from deblur_cli.blind.pyramid_search import Guess
 from deblur_cli.blind.scene import Scene
+from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.nonblind.misfit import effective_noise
+from deblur_cli.nonblind.tile import Tone
+from deblur_cli.nonblind.tone import choose_tone
 from deblur_cli.settings.blind import BlindSettings
 
 log = logging.getLogger(__name__)
@@ -26,19 +31,23 @@ SMALLEST_SIDE = 64
 
 
 def estimate_poses(
-    scene: Scene,
+    picture: Array,
+    scenes: Mapping[Tone, Scene],
     guess: Guess,
+    tone: Tone,
     settings: BlindSettings,
     terms: Terms,
     progress: Progress = no_progress,
-) -> PoseWeights | None:
-    """Pose weights about the mean pose, or None where the uniform `guess` should stand."""
-    if settings.motion == "uniform" or min(scene.shape) < SMALLEST_SIDE:
+) -> tuple[PoseWeights, Tone] | None:
+    """Pose weights about the mean pose with their tone, or None where `guess` should stand.
+
+    `scenes` holds `picture` in each tone that is allowed, and `guess` was fitted in `tone`.
+    """
+    if settings.motion == "uniform" or min(picture.shape[:2]) < SMALLEST_SIDE:
         return None
     forced = settings.motion == "nonuniform"
-    uniform = PoseWeights.from_kernel(guess.kernel, scene.shape_at(guess.level))
-    judge = FrameJudge(scene, uniform)
-    bar = judge.match(uniform)
+    uniform = PoseWeights.from_kernel(guess.kernel, scenes[tone].shape_at(guess.level))
+    bar = FrameJudge(scenes[tone], uniform).match(uniform)
     log.debug("one kernel matches the frame at %.2f", bar)
     if bar >= CONVINCING and not forced:
         return None
@@ -46,15 +55,20 @@ def estimate_poses(
     # SciPy is slow to import, and uniform blur seldom comes this far.
     from deblur_cli.blind.nonuniform_search import PoseSearch
 
-    search = PoseSearch(scene, uniform, settings, terms)
+    # A kernel that does not fit says little about the tone, and stored values are the safer start.
+    search = PoseSearch(scenes.get("encoded", scenes[tone]), uniform, settings, terms)
     first = search.from_kernel()
     roll = first.variation * math.hypot(*first.shape) / 2
     log.debug("roll moves the corners by %.2f pixels of the search", roll)
     if roll < LEAST_ROLL and not forced:
         return None
-    poses = search.refined(search.best_of(first), progress)
-    match = judge.match(poses)
+    poses = search.best_of(first)
+    if len(scenes) > 1:
+        rough = search.at_full_size(poses)
+        tone = choose_tone(picture, rough, effective_noise(picture, rough))
+    poses = PoseSearch(scenes[tone], uniform, settings, terms).refined(poses, progress)
+    match = FrameJudge(scenes[tone], uniform).match(poses)
     log.debug("camera poses match the frame at %.2f", match)
     if match < CREDIBLE or (match < bar + LEAD and not forced):
         return None
-    return search.at_full_size(poses)
+    return search.at_full_size(poses), tone
