@@ -14,6 +14,7 @@ from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
+from deblur_cli.nonblind.learned import restore_learned
 from deblur_cli.nonblind.misfit import effective_noise
 from deblur_cli.nonblind.tile import FinalPrior, Tile, Tone
 from deblur_cli.nonblind.tone import choose_tone
@@ -23,6 +24,7 @@ from deblur_cli.settings.nonblind import NonblindSettings
 log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = NonblindSettings()
+FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
 TILE_SIDE = 768
 LARGEST_TILE_SIDE = 1536
 
@@ -58,7 +60,7 @@ def deconvolve(
     noise = effective_noise(picture, blur)
     tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
-    restore = _final_prior(settings)
+    restore = FINAL_PRIORS[settings.final_prior]
 
     def restore_window(window: Window) -> Array:
         tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
@@ -69,10 +71,6 @@ def deconvolve(
     side = int(np.clip(10 * margin, TILE_SIDE, LARGEST_TILE_SIDE))
     sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
     return NonblindResult(sharp, tone, noise * levels.span)
-
-
-def _final_prior(settings: NonblindSettings) -> FinalPrior:
-    return restore_tv
 
 
 def _checked(blur: Blur, shape: tuple[int, ...]) -> Blur:

@@ -5,9 +5,9 @@ import numpy as np
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_spectrum, power
 from deblur_cli.core.imprint import spread_windows
+from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import Blur, blur_reach, kernel_at
-from deblur_cli.nonblind.tile import CLIPPED
 
 # Even exact data are rounded, and exact kernels are sampled.
 LEAST_NOISE = 5e-4

@@ -10,6 +10,7 @@ import numpy as np
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid, from_planes, to_planes
+from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.operators import Operator
 from deblur_cli.core.pose_blur import blur_operator
 from deblur_cli.core.poses import Blur, blur_reach, kernel_at
@@ -19,8 +20,6 @@ from deblur_cli.settings.nonblind import NonblindSettings
 
 Tone = Literal["linear", "encoded"]
 
-# JPEG and noise leave clipped pixels a little under white.
-CLIPPED = 0.98
 # Room, beyond the kernel's own, for opposite edges to meet without a step.
 SLACK = 9
 

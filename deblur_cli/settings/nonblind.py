@@ -9,7 +9,7 @@ from deblur_cli.settings.section import Section
 
 class NonblindSettings(Section):
     final_prior: Literal["learned", "tv"] = Field(
-        default="tv", description="Image prior: a small network, or total variation."
+        default="learned", description="Image prior: a small network, or total variation."
     )
     tone: Literal["auto", "linear", "encoded"] = Field(
         default="auto",

@@ -1,0 +1,224 @@
+"""The kernel refiner: one network finds the sharp edges, another cleans the kernel they imply.
+
+`Refiner.refine` is the differentiable twin of `deblur_cli.blind.learned`.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deblur_cli.core.network_constants import (
+    CONTRAST,
+    FILL_ROUNDS,
+    IMAGE_PENALTIES,
+    KERNEL_PENALTIES,
+    KERNEL_SIDE,
+)
+from deblur_cli.learning.networks.blurs import (
+    centroids,
+    draw_kernels,
+    filtered,
+    frequencies,
+    gradient_power,
+    normalised,
+    spoil,
+    transfer,
+)
+from deblur_cli.learning.networks.camera import Camera, to_linear
+from deblur_cli.learning.networks.draws import (
+    chance,
+    draw_scenes,
+    log_uniform,
+    mean,
+    offsets,
+    sample,
+    soften,
+    uniform,
+)
+from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
+from deblur_cli.learning.networks.task import Export, Task, decibels
+
+GRID = 256
+LAG_GRID = 128
+ROUNDS = 2
+
+
+class EdgeFinder(nn.Module):
+    """Gives the sharp picture, the gradients worth fitting, and each pixel's trustworthiness."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = stem(5, 32)
+        self.unet = UNet((32, 48, 64, 96), (1, 1, 1, 1))
+        self.head = Head(32, 16)
+
+    def forward(
+        self, blurred: Tensor, bold: Tensor, cautious: Tensor, usable: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        extra = bold - cautious
+        planes = stacked(blurred * 3, cautious * 3, (cautious - blurred) * 8, extra * 12, usable)
+        with half_precision(blurred):
+            output = self.head(self.unet(self.stem(planes))).float()
+        change, across, down, trust = functional.pixel_shuffle(output, 2).split(1, 1)
+        latent = cautious + change / 4
+        gates = (torch.cat([across, down], 1) * 4).sigmoid()
+        return latent, differences(latent) * gates * usable, (trust + 1).sigmoid() * usable
+
+
+class KernelCleaner(nn.Module):
+    """Weighs two least-squares corrections of the kernel by what kernels look like."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(4, 32, 3, padding=1)
+        self.unet = UNet((32, 48, 64), (1, 1, 1))
+        self.head = Head(32, 4)
+
+    def forward(self, kernel: Tensor, changes: Tensor) -> Tensor:
+        peak = kernel.amax((2, 3), True)
+        kernel, changes = kernel / peak, (changes / peak).clamp(-4, 4)
+        planes = stacked(kernel * 2, (kernel + 1e-3).sqrt(), changes * 4)
+        with half_precision(kernel):
+            output = self.head(self.unet(self.stem(planes))).float()
+        moved = kernel + ((output[:, :2] + 0.2) * changes).sum(1, True) + output[:, 2:3] / 8
+        kept = (output[:, 3:] * 4 + moved * 40 - 4).sigmoid()
+        return normalised(moved.relu() * kept + kernel * 1e-4)
+
+
+def _lags(spectra: Tensor, reach: int) -> Tensor:
+    """The correlation with this spectrum, from lag -reach to reach."""
+    correlation: Tensor = torch.fft.irfft2(spectra).roll((reach, reach), (2, 3))
+    return correlation[..., : 2 * reach + 1, : 2 * reach + 1]
+
+
+def _aligned(truth: Tensor, estimate: Tensor, shift: Tensor) -> Tensor:
+    """The true spectra moved onto the estimate's: a blind kernel is defined up to a shift."""
+    omega = frequencies(LAG_GRID)
+    for reach in (0.3, 0.6, 1.0):
+        moved = truth * torch.exp(-1j * (omega * shift).sum(1, True))
+        cross = estimate * moved.conj() * torch.exp(-omega.square().sum(1, True) / reach**2)
+        pull = (cross.imag * omega).sum((2, 3), True)
+        shift = shift - pull / (cross.abs() * omega.square()).sum((2, 3), True).clamp(min=1e-6)
+    return truth * torch.exp(-1j * (omega * shift).sum(1, True))
+
+
+def kernel_errors(estimate: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """The error of Wiener filtering with `estimate`, over that with the truth; and the misfit."""
+    ours = transfer(estimate, LAG_GRID)
+    shift = centroids(estimate.detach()) - centroids(truth)
+    true = _aligned(transfer(truth, LAG_GRID), ours.detach(), shift)
+    signal = 1 / (gradient_power(LAG_GRID) + 0.01)
+    noise = 0.008
+
+    def wiener_error(spectra: Tensor) -> Tensor:
+        gain = spectra.conj() / (spectra.real**2 + spectra.imag**2 + noise / signal)
+        return mean(signal * _squared(1 - gain * true) + noise * _squared(gain))
+
+    misfit = mean(_squared(ours - true) * signal.sqrt()) / mean(_squared(true) * signal.sqrt())
+    return wiener_error(ours) / wiener_error(true), misfit
+
+
+def _squared(spectra: Tensor) -> Tensor:
+    return spectra.real**2 + spectra.imag**2
+
+
+class Refiner(Task):
+    def __init__(self) -> None:
+        super().__init__()
+        self.camera = Camera()
+        self.edges, self.cleaner = EdgeFinder(), KernelCleaner()
+
+    def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
+        super().prepare(scenes, masks, batch)
+        # Cases outlive a step, so that the refiner learns from its own later estimates.
+        self.cases = self._draw(batch * 8)
+
+    def refine(
+        self, blurred: Tensor, seen: Tensor, usable: Tensor, kernel: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        size, side = blurred.shape[-1], kernel.shape[-1]
+        spectra = transfer(kernel, size)
+        bold, cautious = (
+            spectra.conj() / (_squared(spectra) + penalty * gradient_power(size))
+            for penalty in IMAGE_PENALTIES
+        )
+        filled = blurred
+        with torch.no_grad():
+            for _ in range(FILL_ROUNDS):
+                filled = torch.lerp(filtered(filled, cautious * spectra), blurred, seen)
+        deconvolved = filtered(filled, bold), filtered(filled, cautious)
+        latent, edges, trust = self.edges(filled, *deconvolved, usable)
+        residual = differences(filled - filtered(latent, spectra)) * trust
+        edge_spectra = torch.fft.rfft2(edges)
+        cross = _lags((edge_spectra.conj() * torch.fft.rfft2(residual)).sum(1, True), side)
+        auto = _lags(_squared(edge_spectra).sum(1, True) + 0j, side // 2)
+        energy = edges.square().sum((1, 2, 3), True) + 1e-6
+        # A triangular taper keeps the spectrum of the autocorrelation positive.
+        taper = (1 - offsets(side).abs() / (side // 2 + 1)).prod(1, True)
+        stiffness = transfer(auto * taper, LAG_GRID).real
+        fade = (2 - offsets(2 * side + 1).abs() * (2 / side)).clamp(0, 1).prod(1, True)
+        pull = transfer(cross * fade, LAG_GRID)
+        changes = [_lags(pull / (stiffness + p * energy), side // 2) for p in KERNEL_PENALTIES]
+        padded = (
+            functional.pad(planes, (0, 1, 0, 1)) for planes in (kernel, torch.cat(changes, 1))
+        )
+        return normalised(self.cleaner(*padded)[..., :-1, :-1]), latent
+
+    def _draw(self, count: int) -> dict[str, Tensor]:
+        extent = uniform(count, 9, 44).where(chance(count, 0.55), log_uniform(count, 2, 30))
+        truth = draw_kernels(extent, KERNEL_SIDE)
+        shots = shoot(self.camera, draw_scenes(self.scenes, count, GRID), truth, 0.5)
+        # Sometimes the tone is not known yet, and linear blur is seen in encoded values.
+        as_light = shots.linear & chance(count, 0.6)
+        sharp, blurred = (
+            to_linear(picture).where(as_light, picture).mean(1, True)
+            for picture in (shots.sharp, shots.blurred)
+        )
+        blurred, seen = frame(blurred, extent / 2 + uniform(count, 2, 8))
+        level = seen_mean(blurred, seen)
+        gain = CONTRAST / (seen_mean((blurred - level).square(), seen).sqrt() + 0.01)
+        gain = gain * log_uniform(count, 0.7, 1.4)
+        coarse = spoil(soften(truth, uniform(count, 0, 1.2)), log_uniform(count, 0.4, 2))
+        blob = normalised(torch.exp(-offsets(KERNEL_SIDE).square().sum(1, True) / 2))
+        cold = uniform(count, 0, 1) < (4 / extent).clamp(max=0.8) ** 2
+        return {
+            "sharp": (sharp - level) * gain,
+            "blurred": (blurred - level) * gain,
+            "seen": seen,
+            "usable": seen * (shots.blurred.amax(1, True) < 0.99).float().clamp(min=0.5),
+            "truth": truth,
+            "kernel": blob.where(cold, coarse),
+        }
+
+    def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
+        chosen = torch.rand(self.batch * 8).argsort()[: self.batch]
+        case = {name: values[chosen] for name, values in self.cases.items()}
+        kernel, loss = case["kernel"], torch.zeros(())
+        before, _ = kernel_errors(kernel, case["truth"])
+        for _ in range(ROUNDS):
+            shift = centroids(kernel.detach()) - centroids(case["truth"])
+            kernel, latent = self.refine(case["blurred"], case["seen"], case["usable"], kernel)
+            ratio, misfit = kernel_errors(kernel, case["truth"])
+            sharp = sample(case["sharp"], offsets(GRID) - shift, "bicubic")
+            error = seen_mean((latent - sharp).square(), case["seen"])
+            drift = (centroids(kernel) - centroids(case["truth"])).square().sum(1, True)
+            detail = seen_mean(differences(latent - sharp).abs(), case["seen"])
+            # Logs of the excess keep hopeless cases from drowning those that can be solved.
+            terms = 0.25 * ((ratio - 0.97).log() + (misfit + 0.003).log())
+            terms = terms + 0.5 * (error + 1e-4).log() + (detail + 1e-3).log()
+            loss = loss + (terms + 0.02 * (drift + 1).log()).mean()
+        case["kernel"] = kernel.detach()
+        fresh = self._draw(max(1, self.batch * 6 // 16))
+        for name, values in self.cases.items():
+            values[chosen] = torch.cat([fresh[name], case[name][len(fresh[name]) :]])
+        return loss / ROUNDS, {
+            "before": decibels(before),
+            "after": decibels(ratio),
+            "latent": decibels(error),
+        }
+
+    def exports(self) -> dict[str, Export]:
+        planes = {n: torch.rand(1, 1, 32, 32) for n in ("blurred", "bold", "cautious", "usable")}
+        kernels = {"kernel": torch.rand(1, 1, 32, 32), "changes": torch.rand(1, 2, 32, 32)}
+        return {"edges": Export(self.edges, planes), "kernel": Export(self.cleaner, kernels)}

@@ -1,0 +1,78 @@
+"""The U-Net that every network is built on, from layers that ONNX Runtime fuses well."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def half_precision(like: Tensor) -> torch.autocast:
+    """Convolutions train in bfloat16 on a GPU; everything around them stays float32."""
+    return torch.autocast("cuda", torch.bfloat16, enabled=like.is_cuda, cache_enabled=False)
+
+
+def stem(inputs: int, width: int) -> nn.Conv2d:
+    """Halves the resolution: full-size feature maps are too slow on a CPU."""
+    return nn.Conv2d(inputs, width, 4, 2, 1)
+
+
+class Head(nn.Conv2d):
+    """The last layer; it starts near zero, so that training starts from the plain estimate."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__(width, outputs, 3, padding=1)
+        for parameter in self.parameters():
+            parameter.data *= 0.02
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(features).relu())
+        return features + change
+
+
+class UNet(nn.Module):
+    """Features in and out at `widths[0]`; each further width halves the resolution."""
+
+    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
+        super().__init__()
+
+        def blocks(levels: int) -> nn.ModuleList:
+            return nn.ModuleList(
+                nn.Sequential(*(Block(widths[level]) for _ in range(depths[level])))
+                for level in range(levels)
+            )
+
+        self.encoders, self.decoders = blocks(len(widths)), blocks(len(widths) - 1)
+        self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
+        self.ups = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in pairwise(widths))
+
+    def forward(self, features: Tensor, second_level: Tensor | None = None) -> Tensor:
+        skips = []
+        for level, down in enumerate(self.downs):
+            skips.append(self.encoders[level](features))
+            features = down(skips[-1])
+            if level == 0 and second_level is not None:
+                features = features + second_level
+        features = self.encoders[-1](features)
+        for level in reversed(range(len(skips))):
+            doubled = functional.interpolate(self.ups[level](features), scale_factor=2.0)
+            features = self.decoders[level](doubled + skips[level])
+        return features
+
+
+def stacked(*planes: Tensor) -> Tensor:
+    """Channels side by side, in the layout that a GPU convolves fastest."""
+    batch = torch.cat(planes, 1)
+    return batch.contiguous(memory_format=torch.channels_last) if batch.is_cuda else batch
+
+
+def doubled(batch: Tensor) -> Tensor:
+    return functional.interpolate(batch, scale_factor=2.0, mode="bilinear")

@@ -1,0 +1,67 @@
+"""The learned image prior: splitting steps whose proximal step is a small network."""
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.network import network_constant, run_network
+from deblur_cli.core.network_constants import (
+    ENCODED_CURVATURE,
+    LINEAR_CURVATURE,
+    MEMORY_WIDTH,
+    NOISE_FLOOR,
+    STEPS,
+)
+from deblur_cli.core.operators import Penalty
+from deblur_cli.core.tone import to_encoded
+from deblur_cli.nonblind.highlights import recover_highlights
+from deblur_cli.nonblind.tile import Tile
+from deblur_cli.settings.nonblind import NonblindSettings
+
+
+def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
+    operator, grid = tile.operator, tile.operator.grid
+    curvature = LINEAR_CURVATURE if tile.tone == "linear" else ENCODED_CURVATURE
+    observed, latent = _start(tile)
+    # How much a change of light shows, and 0 outside the frame.
+    lifted = np.maximum(1 + curvature * tile.light, 0.1)
+    slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
+    memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
+    for step in range(STEPS):
+        residual = ((tile.light if step else observed) - operator.forward(latent)) * tile.inside
+        if step:
+            np.maximum(residual, 0, out=residual, where=tile.clipped)
+        misfit = residual * slope
+        unexplained = float(np.abs(grid.crop(misfit)).mean())
+        levels = (tile.white_noise + NOISE_FLOOR, unexplained + NOISE_FLOOR / 2)
+        network = f"prior{step}"
+        penalties = network_constant(network, "penalties")
+        bold, cautious = (
+            operator.wiener(residual, Penalty(gradient * level**2, intensity * level**2))
+            for (gradient, intensity), level in zip(penalties, levels, strict=True)
+        )
+        stacks = {"latent": latent, "bold": bold, "cautious": cautious, "misfit": misfit}
+        latent, memory = run_network(
+            network,
+            **{name: np.broadcast_to(stack, (3, *grid.shape)) for name, stack in stacks.items()},
+            seen=tile.inside[None],
+            levels=np.reshape(levels, (2, 1, 1)),
+            curvature=np.full((1, 1, 1), curvature),
+            memory=memory,
+        )
+        if len(residual) == 1:
+            latent = latent[1:2]
+    return to_encoded(latent) if tile.tone == "linear" else latent
+
+
+def _start(tile: Tile) -> tuple[Array, Array]:
+    """The observed light with clipped pixels filled in, and the first latent image."""
+    grid = tile.operator.grid
+    margins = [(span.start, n - span.stop) for span, n in zip(grid.frame, grid.shape, strict=True)]
+    observed = np.pad(grid.crop(tile.light), [(0, 0), *margins], "edge")
+    rough = recover_highlights(tile)
+    if rough is None:
+        return observed, observed
+    np.maximum(observed, tile.operator.forward(rough), out=observed, where=tile.clipped)
+    # Light beyond white starts where it belongs: a linear filter would ring around it.
+    excess = np.maximum(rough - 1, 0)
+    return observed, observed + excess - tile.operator.forward(excess)
