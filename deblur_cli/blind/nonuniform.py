@@ -4,6 +4,8 @@ import logging
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from deblur_cli.blind.nonuniform_evidence import FrameJudge
 from deblur_cli.blind.pyramid_search import Guess
 from deblur_cli.blind.scene import Scene
@@ -23,9 +25,12 @@ log = logging.getLogger(__name__)
 CONVINCING = 0.55
 CREDIBLE = 0.1
 LEAD = 0.02
-# Roll at the corners, in pixels of the level that chooses among rivals. The lattice's own
-# coarseness gives a uniform blur about 1.
-LEAST_ROLL = 1.15
+# Roll at the corners, in pixels of the first trial. The lattice's own coarseness gives a uniform
+# blur about 1, so the better the kernel matches, the more roll it takes to go on.
+DOUBTS = (0.3, 0.45)
+LEAST_ROLL = (0.95, 1.5)
+# From here on, the uniform kernel may have led the first trial astray.
+MISLEADING_ROLL = 1.5
 # A smaller picture has too few cells to tell roll from shift.
 SMALLEST_SIDE = 64
 
@@ -60,9 +65,9 @@ def estimate_poses(
     first = search.from_kernel()
     roll = first.variation * math.hypot(*first.shape) / 2
     log.debug("roll moves the corners by %.2f pixels of the search", roll)
-    if roll < LEAST_ROLL and not forced:
+    if roll < np.interp(bar, DOUBTS, LEAST_ROLL) and not forced:
         return None
-    poses = search.best_of(first)
+    poses = search.best_of(first, contested=roll > MISLEADING_ROLL or bar < DOUBTS[0])
     if len(scenes) > 1:
         rough = search.at_full_size(poses)
         tone = choose_tone(picture, rough, effective_noise(picture, rough))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.imprint import LONGEST_REACH, SIDE, Imprints, spread_windows
-from deblur_cli.core.poses import PoseWeights, kernel_at
+from deblur_cli.core.poses import PoseWeights, kernels_across
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.core.tiling import Window
 
@@ -43,4 +43,4 @@ class FrameJudge:
     def match(self, blur: PoseWeights) -> float:
         """Above 0.5 for a good estimate, and near 0 for a wrong one or a sharp picture."""
         blur = blur.scaled(self._shape)
-        return self._imprints.match([kernel_at(blur, window) for window in self._windows])
+        return self._imprints.match([kernels_across(blur, window) for window in self._windows])

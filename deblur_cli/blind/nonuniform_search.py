@@ -37,11 +37,11 @@ FIRM = Tactic(10, 3, edge_height=0.7, faintest=0.09, smoothness=0, rounds=5)
 SETTLE = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=4)
 REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.035, smoothness=0, rounds=4)
 # Rivals are compared on a picture of this side, or a larger one if the blur would be too small.
-CHOICE_SIDES = (280, 1100)
-CHOICE_REACH = 8
-# Each rival's tactic at each level, down to that one.
-FROM_KERNEL = (FIRM, SETTLE, SETTLE)
-FROM_NO_BLUR = ((BOLD, BOLD, BOLD, FIRM, SETTLE), (FIRM, FIRM, FIRM, FIRM, SETTLE, SETTLE))
+CHOICE_SIDES = (400, 1100)
+CHOICE_REACH = 10
+# Each rival's tactic at each level, down to the one before that.
+FROM_KERNEL = (SETTLE, SETTLE)
+FROM_NO_BLUR = ((BOLD, BOLD, BOLD, FIRM), (BOLD, FIRM, FIRM, FIRM, SETTLE))
 SHORTEST_SIDE = 24
 # A blur that reaches this far in its own pixels is refined no further.
 AMPLE_REACH = 44
@@ -64,15 +64,19 @@ class PoseSearch:
         coarsest, finest = (scene.level_of(side) for side in CHOICE_SIDES)
         self._top = int(math.log(min(scene.shape) / SHORTEST_SIDE, STEP))
         wanted = level_where(scene, uniform, CHOICE_REACH)
-        self._choice = min(max(wanted, finest), coarsest, self._top)
+        self._choice = min(max(wanted, finest, 1), coarsest, self._top)
 
     def from_kernel(self) -> PoseWeights:
         return self._grown(self._uniform, FROM_KERNEL)
 
-    def best_of(self, first: PoseWeights) -> PoseWeights:
-        """Strong roll misleads the uniform kernel, so `first` meets rivals that ignore it."""
+    def best_of(self, first: PoseWeights, contested: bool) -> PoseWeights:
+        """If `contested`, `first` meets rivals that owe nothing to the uniform kernel."""
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-        rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
+
+        def finalist(tactics: tuple[Tactic, ...]) -> PoseWeights:
+            return self._at(self._choice, self._grown(blank, tactics) if tactics else first, SETTLE)
+
+        rivals = list(thread_map(finalist, (*FROM_NO_BLUR, ()) if contested else [()]))
         return max(rivals, key=FrameJudge(self._scene, first, self._choice - 1).match)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
@@ -88,7 +92,7 @@ class PoseSearch:
         return enlarged(blur.centred(), self._scene.shape)
 
     def _grown(self, blur: PoseWeights, tactics: tuple[Tactic, ...]) -> PoseWeights:
-        for remaining, tactic in zip(range(len(tactics) - 1, -1, -1), tactics, strict=True):
+        for remaining, tactic in zip(range(len(tactics), 0, -1), tactics, strict=True):
             blur = self._at(min(self._choice + remaining, self._top), blur, tactic)
         return blur.centred()
 

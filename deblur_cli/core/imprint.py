@@ -58,10 +58,13 @@ class Imprints:
         self._weights = np.square(clarity) + 1e-9
 
     def match(self, kernels: Sequence[Array]) -> float:
-        """The correlation of what each crop's kernel predicts with what is seen: 0 for none."""
+        """The correlation of what each crop's kernel predicts with what is seen: 0 for none.
+
+        Where the blur changes within a crop, a stack of kernels stands for it.
+        """
         patterns = []
         for kernel, power in zip(kernels, self._spectra, strict=True):
-            passed = self._power(kernel[None])
+            passed = self._power(kernel.reshape(-1, *kernel.shape[-2:]))
             strength = power[self._strong].sum() / (passed[self._strong].sum() + 1e-9)
             patterns.append(self._pattern(strength * passed + 1.5 * self._floor))
         predicted = np.array(patterns)

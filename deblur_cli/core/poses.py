@@ -120,3 +120,11 @@ def kernel_at(blur: Blur, window: tuple[slice, slice]) -> Array:
         return blur
     y, x = ((span.start + span.stop - 1) / 2 for span in window)
     return blur.local_kernel(x, y)
+
+
+def kernels_across(blur: Blur, window: tuple[slice, slice]) -> Array:
+    """A stack of the kernels in a window: one for each quarter, unless they are all the same."""
+    if not isinstance(blur, PoseWeights) or not blur.variation:
+        return kernel_at(blur, window)[None]
+    rows, columns = (np.interp((0.3, 0.7), (0, 1), (span.start, span.stop)) for span in window)
+    return np.array([blur.local_kernel(x, y) for y in rows for x in columns])

@@ -7,7 +7,7 @@ from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_sp
 from deblur_cli.core.imprint import spread_windows
 from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
-from deblur_cli.core.poses import Blur, blur_reach, kernel_at
+from deblur_cli.core.poses import Blur, blur_reach, kernels_across
 
 # Even exact data are rounded, and exact kernels are sampled.
 LEAST_NOISE = 5e-4
@@ -35,7 +35,7 @@ def effective_noise(blurred: Array, blur: Blur) -> float:
     windows.sort(key=lambda window: -_interest(blurred[window][:: side // 40, :: side // 40]))
     # Green alone: grey would average some of the noise away.
     plane = blurred if blurred.ndim == 2 else blurred[..., 1]
-    fits = [_spectral_floor(plane[w], kernel_at(blur, w)) for w in windows[:PROBES]]
+    fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows[:PROBES]]
     floor, erased = np.median(fits, axis=0)
     # Under a mild blur, fine texture cannot be told from a noise floor.
     return float(np.clip(floor, white, white * (1 + MOST_EXCESS * erased**4)))
@@ -47,19 +47,20 @@ def _interest(sample: Array) -> float:
     return float(steps / (1 + 50 * np.mean(sample > CLIPPED)))
 
 
-def _spectral_floor(crop: Array, kernel: Array) -> tuple[float, float]:
+def _spectral_floor(crop: Array, kernels: Array) -> tuple[float, float]:
     """Fit |K|^2 * power law + floor^2 by Whittle's likelihood. Also the share that K erases."""
     height, width = crop.shape
-    shape = (fast_size(max(height, len(kernel))), fast_size(max(width, kernel.shape[1])))
+    shape = fast_size(max(height, kernels.shape[1])), fast_size(max(width, kernels.shape[2]))
     taper = np.outer(np.hanning(height), np.hanning(width))
     taper /= np.linalg.norm(taper)
     seen = power(kernel_spectrum((crop - crop.mean()) * taper, shape))
     # The taper smears the kernel's zeros, so the model's are smeared alike.
     smear = ifft(power(kernel_spectrum(taper, shape)))
-    passed = np.sqrt(power(fft(ifft(power(kernel_spectrum(kernel, shape))) * smear)))
+    passed = np.mean([power(kernel_spectrum(kernel, shape)) for kernel in kernels], axis=0)
+    passed = np.sqrt(power(fft(ifft(passed) * smear)))
 
     radius = np.hypot(*frequencies(shape)).ravel()
-    highest = np.clip(10 / max(kernel.shape), 0.1, 0.3)
+    highest = np.clip(10 / max(kernels.shape[1:]), 0.1, 0.3)
     band = np.flatnonzero((radius > highest / 8) & (radius < highest))
     band = band[:: len(band) // MOST_FREQUENCIES + 1]
     seen, passed, radius = seen.ravel()[band] + 1e-12, passed.ravel()[band], radius[band]
