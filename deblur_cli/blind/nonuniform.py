@@ -21,9 +21,9 @@ from deblur_cli.settings.blind import BlindSettings
 log = logging.getLogger(__name__)
 
 # Values of `FrameJudge.match`: a kernel that needs no second opinion, the least that poses must
-# reach, and their least lead over the kernel.
+# reach, and their least lead over the kernel where the roll is slight.
 CONVINCING = 0.55
-CREDIBLE = 0.1
+CREDIBLE = 0.13
 LEAD = 0.02
 # Roll at the corners, in pixels of the first trial. The lattice's own coarseness gives a uniform
 # blur about 1, so the better the kernel matches, the more roll it takes to go on.
@@ -74,6 +74,7 @@ def estimate_poses(
     poses = PoseSearch(scenes[tone], uniform, settings, terms).refined(poses, progress)
     match = FrameJudge(scenes[tone], uniform).match(poses)
     log.debug("camera poses match the frame at %.2f", match)
-    if match < CREDIBLE or (match < bar + LEAD and not forced):
+    lead = 0 if roll > MISLEADING_ROLL else LEAD
+    if match < CREDIBLE or (match < bar + lead and not forced):
         return None
     return search.at_full_size(poses), tone

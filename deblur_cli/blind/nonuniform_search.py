@@ -41,7 +41,7 @@ CHOICE_SIDES = (400, 1100)
 CHOICE_REACH = 10
 # Each rival's tactic at each level, down to the one before that.
 FROM_KERNEL = (SETTLE, SETTLE)
-FROM_NO_BLUR = ((BOLD, BOLD, BOLD, FIRM), (BOLD, FIRM, FIRM, FIRM, SETTLE))
+FROM_NO_BLUR = ((BOLD, BOLD, BOLD), (BOLD, BOLD, FIRM, FIRM, SETTLE))
 SHORTEST_SIDE = 24
 # A blur that reaches this far in its own pixels is refined no further.
 AMPLE_REACH = 44

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import Shape, difference_power
 
@@ -37,5 +39,4 @@ def filter_powers(shape: Shape) -> tuple[Array, ...]:
 @lru_cache(maxsize=8)
 def data_spectrum(terms: Terms, shape: Shape) -> Array:
     """S = sum_i w_i |F f_i|^2, so that six terms cost as much as one. Cached: do not write."""
-    total: Array = sum(float(w) * p for w, p in zip(terms, filter_powers(shape), strict=True))
-    return total
+    return np.tensordot(np.array(terms, np.float32), filter_powers(shape), axes=1)

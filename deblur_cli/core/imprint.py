@@ -32,7 +32,8 @@ def trust_away_from(clipped: Array, distance: float) -> Array:
     if not clipped.any():
         return np.ones(clipped.shape, np.float32)
     away = cv2.distanceTransform((~clipped).astype(np.uint8), cv2.DIST_L2, 3)
-    return np.clip(away / distance - 1, 0, 1)
+    trust: Array = np.clip(away / distance - 1, 0, 1)
+    return trust
 
 
 class Imprints:

@@ -38,7 +38,7 @@ class _Axis:
     def __init__(self, length: int, spacing: float, reach: int) -> None:
         count = int(np.ceil(length / spacing))
         step = -(-length // count)
-        self.size = fast_size(step * (1 + FADE) + 2 * reach + 2)
+        self.size = fast_size(step + int(np.ceil(FADE * step)) + 2 * reach + 2)
         # Whatever the quick size leaves over widens the fade, at most to a full linear blend.
         fade = min(step, self.size - step - 2 * reach - 2)
         self.lead = (self.size - step) // 2

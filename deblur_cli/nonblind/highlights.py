@@ -19,7 +19,7 @@ FEWEST_CLIPPED = 16
 def recover_highlights(tile: Tile) -> Array | None:
     """`tile.light`, roughly deblurred around clipped pixels, or None where there are none."""
     grid = tile.operator.grid
-    windows = _clipped_windows(grid.crop(tile.clipped).any(axis=0), max(blur_reach(tile.blur)))
+    windows = _clipped_windows(grid.crop(tile.clipped.max(axis=0)), max(blur_reach(tile.blur)))
     if not windows:
         return None
     parts = sum(

@@ -4,9 +4,10 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.imprint import LONGEST_REACH, SIDE, Imprints, spread_windows
+from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
 from deblur_cli.core.tone import to_linear
-from deblur_cli.nonblind.tile import CLIPPED, Tone
+from deblur_cli.nonblind.tile import Tone
 
 # A smaller crop has too few frequencies to show a pattern.
 SMALLEST_SIDE = 24
