@@ -50,7 +50,7 @@ def ablation(blurred_folder, sharp_folder, learned, prior):
             yield deblur_cli.deconvolve(blurred, kernel, TV, replace(DEFAULT, image=terms)).image
 
     rows = {name: Weights(terms, terms) for name, terms in FIXED.items()}
-    rows |= {"Published": PAN2017, "Learned": learned}
+    rows |= {"Published": PAN2017, "Learned": learned, "Default": DEFAULT}
     best_kernels = kernels(learned.kernel)
     print_header(
         "PSNR", "In the kernel stage", "In the image stage", "In both, all of blind-deblur"

@@ -1,7 +1,7 @@
 # Data-term weights, in the order: intensity, d/dx, d/dy, d2/dx2, d2/dy2, d2/dxdy.
 version: 1
-kernel: [0.136802, 0.086461, 0.199232, 0.088519, 0.269137, 0.219849]
-image: [0.82664, 0.091987, 0.005324, 0.076048, 0.0, 0.0]
+kernel: [7.0e-06, 0.20514, 0.408374, 0.061498, 0.159016, 0.165965]
+image: [0.827776, 0.091305, 0.004851, 0.076068, 0.0, 0.0]
 made:
   by: deblur 0.1.0 learn-weights
   pictures: 100
@@ -21,12 +21,12 @@ made:
     noise: 0.01
     seed: 0
   kernel_stage:
-    start_loss: 0.0061083
-    start_held_back_loss: 0.0056155
-    chosen_loss: 0.0055376
-    chosen_held_back_loss: 0.0043959
+    start_loss: 0.0093443
+    start_held_back_loss: 0.0075982
+    chosen_loss: 0.0077947
+    chosen_held_back_loss: 0.0087019
   image_stage:
-    start_loss: 0.001647
-    start_held_back_loss: 0.00076986
-    chosen_loss: 0.001538
-    chosen_held_back_loss: 0.00082149
+    start_loss: 0.0016465
+    start_held_back_loss: 0.00077433
+    chosen_loss: 0.0015374
+    chosen_held_back_loss: 0.00082405

@@ -13,7 +13,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class _CompilingNotice(event.Listener):  # type: ignore[misc]
+class _CompilingNotice(event.Listener):
     """Explains the pause, once. numba raises the event only when its cache has missed."""
 
     given = False
@@ -28,14 +28,14 @@ class _CompilingNotice(event.Listener):  # type: ignore[misc]
 
 
 notice = _CompilingNotice()
-event.register("numba:compile", notice)
+event.register("numba:compile", notice)  # type: ignore[no-untyped-call]
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile on first use. The result releases the GIL, and assumes finite numbers."""
     jitted = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
     try:
-        jitted.enable_caching()
+        jitted.enable_caching()  # type: ignore[attr-defined]
     except RuntimeError:  # neither the install folder nor the user's cache can be written
         logger.debug("%s will be compiled on every run", function.__name__)
     return cast(Callable[Arguments, Result], jitted)
