@@ -1,12 +1,13 @@
 """Blind deblurring from end to end: estimate the blur, check it, then remove it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from deblur_cli.blind.finishing import finish, settle_tone
 from deblur_cli.blind.nonuniform import estimate_poses
-from deblur_cli.blind.pyramid_search import FINE, finish, polish, search
+from deblur_cli.blind.pyramid_search import search
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array
@@ -17,9 +18,7 @@ from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
 from deblur_cli.nonblind import deconvolve
-from deblur_cli.nonblind.misfit import effective_noise
 from deblur_cli.nonblind.tile import Tone
-from deblur_cli.nonblind.tone import choose_tone
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
@@ -97,26 +96,21 @@ def _estimate(
 ) -> tuple[Blur, Tone] | None:
     """The blur and its tone, or None for a sharp picture."""
     scene = Scene(picture)
-    if Sharpness(scene).width < CRISP and settings.motion != "nonuniform":
+    sharpness = Sharpness(scene)
+    if sharpness.width < CRISP and settings.motion != "nonuniform":
         return None
     guess = search(scene, settings, terms, progress)
-    tone = nonblind.tone
-    toned = scene if tone == "encoded" else Scene(picture, "linear")
-    scenes: dict[Tone, Scene] = (
-        {"encoded": scene, "linear": toned} if tone == "auto" else {tone: toned}
-    )
-    if tone != "encoded":
-        # A kernel favours the tone that it was fitted in, so linear light gets its own.
-        trial = polish(toned, guess, 1, replace(FINE, rounds=4), settings, terms)
-        if tone == "auto":
-            kernel = trial.at(0).kernel
-            tone = choose_tone(picture, kernel, effective_noise(picture, kernel))
-        toned, guess = (toned, trial) if tone == "linear" else (scene, guess)
-    guess = finish(toned, guess, settings, terms)
+    scenes: dict[Tone, Scene] = {}
+    if nonblind.tone != "linear":
+        scenes["encoded"] = scene
+    if nonblind.tone != "encoded":
+        scenes["linear"] = Scene(picture, "linear")
+    tone, guess = settle_tone(picture, scenes, guess, settings, terms)
+    guess = finish(scenes[tone], guess, settings, terms)
     poses = estimate_poses(picture, scenes, guess, tone, settings, terms, progress)
     if poses is not None:
         return poses
-    verdict = judge_kernel(toned, guess.kernel, guess.level)
+    verdict = judge_kernel(scenes[tone], guess, sharpness)
     if verdict == "doubtful":
         raise NoCredibleKernelError(
             "no credible blur kernel was found: try --region on a part with clear edges,"

@@ -4,9 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import cv2
+import numpy as np
+
 from deblur_cli.blind.alternation import Tactic, alternate, last_fit
 from deblur_cli.blind.evidence import Evidence, mean_cost
 from deblur_cli.blind.kernel_fit import KernelSystem
+from deblur_cli.blind.learned import refine
+from deblur_cli.blind.nonuniform_evidence import FrameJudge
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.blind.simple_blurs import simple_blurs
 from deblur_cli.core.arrays import Array
@@ -14,26 +19,41 @@ from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.kernels import identity_kernel, pruned, recentred, rescaled, spread
 from deblur_cli.core.metrics import kernel_similarity
 from deblur_cli.core.parallel import thread_map
+from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.settings.blind import BlindSettings
 
+
+@dataclass(frozen=True)
+class Learned:
+    """The tactic that leaves both steps to the kernel refiner."""
+
+    rounds: int
+
+
 BOLD = Tactic(6, 2, edge_height=2, faintest=0.07, smoothness=0.1, rounds=8)
+STEADY = Tactic(4, 0.8, edge_height=0.9, faintest=0.06, smoothness=0.08, rounds=10)
 GENTLE = Tactic(3, 1, edge_height=1, faintest=0.1, smoothness=0.05, rounds=8)
 FINE = Tactic(1.5, 1, edge_height=0.7, faintest=0.02, smoothness=0.01, rounds=6)
+LEARNED = Learned(rounds=3)
 # Where each rival starts, as the side of the picture there. A coarse start finds wide blurs, but
 # can mistake lines of text and other regular patterns for one.
-STARTS = ((40, GENTLE), (56, BOLD), (96, BOLD))
+STARTS: dict[str, list[tuple[int, Tactic | Learned]]] = {
+    "learned": [(64, LEARNED), (42, STEADY)],
+    "l0": [(40, GENTLE), (42, STEADY), (90, BOLD)],
+}
 # Rivals are compared once the picture is this large, and joined by simple blurs at that size.
 JUDGED_SIDE = 200
 SEEDED_SIDE = 350
 MOST_RIVALS = 3
+# L0 rivals are tuned to nearly the cost that judges them, which flatters them by this much.
+HEAD_START = 0.1
+# What a perfect match of the blur's imprint in the spectrum is worth, in units of that cost.
+IMPRINT_WEIGHT = 0.4
 # A rival is dropped when it trails by this much evidence, or is this like a better one.
-HOPELESS = 0.08
+HOPELESS = 0.06
 ALIKE = 0.9
-# A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
-OVERFIT = 0.04
-AKIN = 0.7
 SHAPED_SIDE = 13
 SEARCH_CROPS = 2
 FINISH_CROPS = 4
@@ -50,7 +70,7 @@ class Guess:
 
     kernel: Array
     level: int
-    tactic: Tactic
+    tactic: Tactic | Learned
 
     @property
     def side(self) -> int:
@@ -59,8 +79,11 @@ class Guess:
     def at(self, level: int) -> "Guess":
         if level == self.level:
             return self
-        larger = pruned(rescaled(self.kernel, STEP ** (self.level - level)), 0.02, 0)
+        larger = pruned(rescaled(self.kernel, STEP ** (self.level - level)), 0.01, 0)
         return Guess(recentred(larger), level, self.tactic)
+
+    def poses(self, scene: Scene) -> PoseWeights:
+        return PoseWeights.from_kernel(self.kernel, scene.shape_at(self.level))
 
     def repeats(self, other: "Guess") -> bool:
         """Small kernels all look alike, and another tactic may yet take one somewhere else."""
@@ -77,7 +100,8 @@ def widest_kernel(scene: Scene, level: int, settings: BlindSettings) -> int:
 
 def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progress) -> Guess:
     """Carry rival guesses down the pyramid, dropping those that lose or repeat another."""
-    starts = [Guess(identity_kernel(), scene.level_of(side), tactic) for side, tactic in STARTS]
+    plans = STARTS[settings.estimator]
+    starts = [Guess(_start(tactic), scene.level_of(side), tactic) for side, tactic in plans]
     top = max(start.level for start in starts)
     rivals: list[Guess] = []
     for level in range(top, -1, -1):
@@ -88,14 +112,19 @@ def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progre
         step = partial(_step, crops, widest, settings, terms)
         rivals = list(thread_map(step, rivals))
         if level <= scene.level_of(JUDGED_SIDE):
-            judges = [Evidence(crop) for crop in crops]
-            if level in (0, scene.level_of(SEEDED_SIDE)):
-                rivals += [Guess(k, level, GENTLE) for k in _simple_rivals(crops, widest, rivals)]
-            rivals = _survivors(rivals, judges)
+            if level == scene.level_of(SEEDED_SIDE):
+                rivals += [Guess(k, level, GENTLE) for k in simple_rivals(crops, widest, rivals)]
+            rivals = _survivors(rivals, scene, crops)
         progress("estimating", top + 1 - level, top + 1)
         if rivals[0].side >= AMPLE_SIDE:
             break
     return rivals[0]
+
+
+def _start(tactic: Tactic | Learned) -> Array:
+    """The refiner was trained to start from a small blob."""
+    profile = cv2.getGaussianKernel(5, 1.0, cv2.CV_32F)
+    return np.outer(profile, profile) if isinstance(tactic, Learned) else identity_kernel()
 
 
 def _step(
@@ -104,21 +133,41 @@ def _step(
     """A kernel that has its shape needs only half the rounds to take on a finer scale."""
     tactic = guess.tactic
     if guess.side >= SHAPED_SIDE and crops[0].grey.size > JUDGED_SIDE**2:
-        tactic = replace(tactic, rounds=tactic.rounds // 2)
-    return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
+        tactic = replace(tactic, rounds=(tactic.rounds + 1) // 2)
+    return replace(guess, kernel=_improved(crops, guess.kernel, widest, tactic, settings, terms))
 
 
-def _simple_rivals(crops: list[Crop], widest: int, rivals: list[Guess]) -> list[Array]:
+def _improved(
+    crops: list[Crop],
+    kernel: Array,
+    widest: int,
+    tactic: Tactic | Learned,
+    settings: BlindSettings,
+    terms: Terms,
+) -> Array:
+    if isinstance(tactic, Learned):
+        return refine(crops, kernel, widest, tactic.rounds)
+    return alternate(crops, kernel, widest, tactic, settings, terms)
+
+
+def simple_rivals(crops: list[Crop], widest: int, rivals: list[Guess]) -> list[Array]:
     """A simple blur far smaller than every guess is only a part of the blur: defocus with shake."""
     least = min(spread(guess.kernel) for guess in rivals) / 2
     return [kernel for kernel in simple_blurs(crops, widest) if spread(kernel) > least]
 
 
-def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
+def _survivors(rivals: list[Guess], scene: Scene, crops: list[Crop]) -> list[Guess]:
     """The rivals worth another level, best first."""
     if len(rivals) == 1:
         return rivals
-    costs = thread_map(lambda guess: mean_cost(judges, guess.kernel), rivals)
+    judges = [Evidence(crop) for crop in crops]
+    frame = FrameJudge(scene, max(rivals, key=lambda g: g.side).poses(scene), rivals[0].level)
+
+    def cost_of(guess: Guess) -> float:
+        cost = mean_cost(judges, guess.kernel) - IMPRINT_WEIGHT * frame.match(guess.poses(scene))
+        return cost - HEAD_START * isinstance(guess.tactic, Learned)
+
+    costs = thread_map(cost_of, rivals)
     ranked = sorted(zip(costs, rivals, strict=True), key=lambda pair: pair[0])
     kept = [ranked[0][1]]
     for cost, guess in ranked[1:]:
@@ -129,31 +178,17 @@ def _survivors(rivals: list[Guess], judges: list[Evidence]) -> list[Guess]:
 
 
 def polish(
-    scene: Scene, guess: Guess, count: int, tactic: Tactic, settings: BlindSettings, terms: Terms
+    scene: Scene,
+    guess: Guess,
+    count: int,
+    tactic: Tactic | Learned,
+    settings: BlindSettings,
+    terms: Terms,
 ) -> Guess:
     """More rounds at the guess's own level, on `count` crops."""
     crops = scene.crops(guess.level, guess.side, count)
     widest = widest_kernel(scene, guess.level, settings)
-    return replace(guess, kernel=alternate(crops, guess.kernel, widest, tactic, settings, terms))
-
-
-def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
-    """Bring out the faint parts of a kernel that is about right, unless a simple blur will do."""
-    guess = polish(scene, guess, FINISH_CROPS, FINE, settings, terms)
-    crops = scene.crops(guess.level, guess.side, SEARCH_CROPS)
-    widest = widest_kernel(scene, guess.level, settings)
-    simple = [
-        k
-        for k in _simple_rivals(crops, widest, [guess])
-        if kernel_similarity(k, guess.kernel) > AKIN
-    ]
-    if not simple:
-        return guess
-    judges = [Evidence(crop) for crop in crops]
-    costs = [mean_cost(judges, kernel) for kernel in simple]
-    if min(costs) > mean_cost(judges, guess.kernel) + OVERFIT:
-        return guess
-    return replace(guess, kernel=simple[costs.index(min(costs))])
+    return replace(guess, kernel=_improved(crops, guess.kernel, widest, tactic, settings, terms))
 
 
 def estimate_kernel(grey: Array, settings: BlindSettings, terms: Terms) -> Array:

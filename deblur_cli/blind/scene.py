@@ -9,6 +9,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.grid import gradient
+from deblur_cli.core.imprint import trust_away_from
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.tiling import Window, map_tiles
@@ -36,10 +37,7 @@ class Crop:
 
     def trust(self, distance: float) -> Array:
         """1, fading to 0 within `distance` of clipped pixels, whose outlines look falsely sharp."""
-        if not self.clipped.any():
-            return np.ones_like(self.grey)
-        away = cv2.distanceTransform((~self.clipped).astype(np.uint8), cv2.DIST_L2, 3)
-        return np.clip(away / distance - 1, 0, 1)
+        return trust_away_from(self.clipped, distance)
 
 
 class Scene:
@@ -56,7 +54,7 @@ class Scene:
         clipped = (picture if picture.ndim == 2 else picture[..., 1]) > CLIPPED
         self._clipped = Pyramid(clipped.view(np.uint8) * np.uint8(255))
         edges, trust = self._thumbnail_edges()
-        if np.vdot(edges, trust) < LEAST_TRUSTED * edges.sum():
+        if np.vdot(edges, trust) <= LEAST_TRUSTED * edges.sum():
             self._clipped = Pyramid(np.zeros(plane.shape, np.uint8))  # white paper, not lights
         else:
             edges = edges[trust > 0]

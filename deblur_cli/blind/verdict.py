@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 
 from deblur_cli.blind.evidence import Evidence, mean_cost, taper
+from deblur_cli.blind.nonuniform_evidence import FrameJudge
+from deblur_cli.blind.pyramid_search import Guess
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.kernels import identity_kernel, pruned, rescaled, spread
@@ -35,13 +37,15 @@ LENS_SPREAD = 1.1
 # How far a kernel's cost must lie below that of no blur.
 LEAST_GAIN = 0.01
 LEAST_GAIN_IF_FINE = 0.1
+# A match of the spectrum's zeros that chance does not give.
+CLEAR_IMPRINT = 0.3
 
 
 class Sharpness:
     """The widths of the edges in a scene's best crops, measured with no kernel involved."""
 
-    def __init__(self, scene: Scene, level: int = 0, kernel_side: int = 0) -> None:
-        self._crops = scene.crops(level, kernel_side, CROPS)
+    def __init__(self, scene: Scene) -> None:
+        self._crops = scene.crops(0, 0, CROPS)
         self._cells = [_edge_widths(crop) for crop in self._crops]
 
     @cached_property
@@ -62,18 +66,22 @@ class Sharpness:
         return judges
 
 
-def judge_kernel(scene: Scene, kernel: Array, level: int) -> Verdict:
-    """What to make of the best kernel found, which is in the pixels of `level`."""
+def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness) -> Verdict:
+    """What to make of the best guess. `sharpness` is that of the encoded values."""
+    kernel, level = guess.kernel, guess.level
     # Finer pixels show more of the lens.
-    fineness = max(1, math.prod(scene.shape_at(level)) / 1e6) ** 0.1
-    sharpness = Sharpness(scene, level, max(kernel.shape))
+    fineness = max(1, math.prod(scene.shape) / 1e6) ** 0.1
     if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
         return "doubtful" if BLURRED * fineness < sharpness.width < np.inf else "sharp"
     if sharpness.width < FINE * fineness**0.6:
-        local = _gain(sharpness.sharpest_judges(), kernel)
+        local = _gain(sharpness.sharpest_judges(), guess.at(0).kernel)
         log.debug("the sharpest edges are %.2f wide, and gain %.3f", sharpness.width, local)
         if local < LEAST_GAIN_IF_FINE:
             return "sharp"
+    match = FrameJudge(scene, guess.poses(scene)).match(guess.poses(scene))
+    log.debug("the kernel's imprint matches at %.2f", match)
+    if match > CLEAR_IMPRINT:
+        return "credible"
     # A noisy or soft picture shows what a kernel is worth better at half size.
     for coarser in (2, 0):
         smaller = rescaled(kernel, STEP**-coarser) if coarser else kernel

@@ -21,6 +21,9 @@ class BlindSettings(Section):
     prior: PriorName = Field(
         "gradient", description="What a sharp picture is taken to look like while estimating."
     )
+    estimator: Literal["learned", "l0"] = Field(
+        "learned", description="Let a network rival and polish the L0 estimate, or use L0 alone."
+    )
     lambda_: float = Field(
         0.002, alias="lambda", gt=0, le=1, description="Weight of the prior on the latent image."
     )

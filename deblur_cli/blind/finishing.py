@@ -1,0 +1,68 @@
+"""From a kernel that is about right to the final one, in the tone in which the blur happened."""
+
+from dataclasses import replace
+
+from deblur_cli.blind.alternation import Tactic
+from deblur_cli.blind.evidence import Evidence, mean_cost
+from deblur_cli.blind.pyramid_search import (
+    FINE,
+    FINISH_CROPS,
+    LEARNED,
+    SEARCH_CROPS,
+    Guess,
+    Learned,
+    polish,
+    simple_rivals,
+    widest_kernel,
+)
+from deblur_cli.blind.scene import Scene
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.metrics import kernel_similarity
+from deblur_cli.nonblind.misfit import effective_noise
+from deblur_cli.nonblind.tile import Tone
+from deblur_cli.nonblind.tone import choose_tone
+from deblur_cli.settings.blind import BlindSettings
+
+# A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
+OVERFIT = 0.04
+AKIN = 0.7
+
+
+def settle_tone(
+    picture: Array, scenes: dict[Tone, Scene], guess: Guess, settings: BlindSettings, terms: Terms
+) -> tuple[Tone, Guess]:
+    """Which of `scenes` to go on with, and the guess to start from there."""
+    if len(scenes) == 1:
+        return next(iter(scenes)), guess
+    # A kernel favours the tone that it was fitted in, and the search runs on encoded values.
+    trial = polish(scenes["linear"], guess, 1, replace(FINE, rounds=4), settings, terms)
+    kernel = trial.at(0).kernel
+    tone = choose_tone(picture, kernel, effective_noise(picture, kernel))
+    return tone, trial if tone == "linear" else guess
+
+
+def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
+    """Bring out the faint parts of the kernel, unless a simple blur will do as well.
+
+    The refiner has the last word, except over a prior that was chosen for the picture.
+    """
+    stages: list[Tactic | Learned] = [FINE]
+    if settings.estimator == "learned" and settings.prior == "gradient":
+        stages = [replace(FINE, rounds=2), LEARNED]
+    for tactic in stages:
+        guess = polish(scene, guess, FINISH_CROPS, tactic, settings, terms)
+    return _simplified(scene, guess, settings)
+
+
+def _simplified(scene: Scene, guess: Guess, settings: BlindSettings) -> Guess:
+    crops = scene.crops(guess.level, guess.side, SEARCH_CROPS)
+    rivals = simple_rivals(crops, widest_kernel(scene, guess.level, settings), [guess])
+    simple = [kernel for kernel in rivals if kernel_similarity(kernel, guess.kernel) > AKIN]
+    if not simple:
+        return guess
+    judges = [Evidence(crop) for crop in crops]
+    costs = [mean_cost(judges, kernel) for kernel in simple]
+    if min(costs) > mean_cost(judges, guess.kernel) + OVERFIT:
+        return guess
+    return replace(guess, kernel=simple[costs.index(min(costs))])
