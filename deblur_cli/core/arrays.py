@@ -18,6 +18,12 @@ def to_colour(image: Array) -> Array:
     return image if image.ndim == 3 else np.dstack([image] * 3)
 
 
+def masked(image: Array, weight: Array) -> Array:
+    """Every channel times the (H, W) `weight`."""
+    product: Array = image * (weight if image.ndim == 2 else weight[..., None])
+    return product
+
+
 def resize(image: Array, shape: tuple[int, ...]) -> Array:
     """Resample to `shape[:2]`: by area when shrinking, so that nothing aliases."""
     if image.shape[:2] == shape[:2]:

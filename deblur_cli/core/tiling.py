@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from deblur_cli.core.arrays import Array
+from deblur_cli.core.arrays import Array, masked
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress, no_progress
 
@@ -50,6 +50,5 @@ def map_tiles(
     ):
         if not whole.size:
             whole = np.zeros(shape[:2] + pixels.shape[2:], np.float32)
-        weight = np.outer(down, across)
-        whole[rows, columns] += pixels * (weight if pixels.ndim == 2 else weight[..., None])
+        whole[rows, columns] += masked(pixels, np.outer(down, across))
     return whole

@@ -51,7 +51,7 @@ def match_exposure(blurred: Array, guide: Guide, flow: Array | None = None) -> G
         for conversions in ((to_linear, to_encoded), (np.asarray, np.asarray))
     ]
     best = min(fits, key=lambda fit: sum(misfit for misfit, _ in fit))
-    return replace(guide, curves=np.stack([curve for _, curve in best], 1))
+    return replace(guide, curves=np.stack([curve for _, curve in best], 1), linear=best is fits[0])
 
 
 def _cells(plane: Array) -> Array:
@@ -75,7 +75,7 @@ def _fit_curve(
     trust = 1 / (1 + unusable / 0.01) ** 2
     # Errors count as they would show in encoded values.
     visibility = (encode(np.maximum(target, 0) + 0.02) - encode(np.maximum(target, 0))) / 0.02
-    gain = max(target @ trust, 1e-9) / max(design[:, 1:].sum(1) @ trust, 1e-9)
+    gain = max(float(target @ trust), 1e-9) / max(float(design[:, 1:].sum(1) @ trust), 1e-9)
     bends = np.diff(np.eye(len(spans) + 1)[1:], axis=0) / gain
     plain = np.array([0, *[gain] * len(spans)])
     slopes, anchor = plain, np.diag([1, *[1 / gain**2] * len(spans)]) * 1e-7

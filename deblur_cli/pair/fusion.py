@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.arrays import Array, masked, to_grey
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.network import run_padded
 from deblur_cli.core.network_constants import PAIR_STRIDE
@@ -12,11 +12,16 @@ from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.pair.exposure import match_exposure
 from deblur_cli.pair.flow import COARSE_REDUCTIONS, FINE_REDUCTIONS, Flow, align, network_inputs
 from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, shrunk, whole
+from deblur_cli.pair.mean_pose import mean_pose_shift
 
 # Alignment happens at this size at most, where even a long shake spans few enough pixels.
 WORKING_SIDE = 1024
 TILE_SIDE = 768
 TILE_MARGIN = 32
+# The small result has the guide's own geometry, so the two agree to a fraction of a pixel.
+FULL_SIZE_DOUBT = -1.0
+# A change of this size, under two 8-bit steps, is as likely the network's error as the shot's.
+NEGLIGIBLE = 0.006
 
 
 def fuse(
@@ -31,15 +36,18 @@ def fuse(
     small_guide = guide.resized(small.shape).developed()
     flow = align(small, small_guide, FINE_REDUCTIONS, flow)
     progress("aligning", 2, 2)
-    warped, valid = small_guide.at(pixel_positions(whole(small.shape)) + flow.shift)
+    positions = pixel_positions(whole(small.shape))
+    remainder = mean_pose_shift(small, *small_guide.at(positions + flow.shift), guide.linear)
+    flow = Flow(flow.shift + remainder, flow.doubt)
+    warped, valid = small_guide.at(positions + flow.shift)
     fused, confidence = _merge(small, warped, valid, flow.doubt)
     if trace:
         trace("flow", flow.shift)
         trace("guide", warped)
         trace("confidence", confidence)
     if small is blurred:
-        return fused
-    return _fuse_full_size(blurred, guide, fused - small, flow, progress)
+        return _where_it_matters(blurred, fused)
+    return _fuse_full_size(blurred, guide, small, fused, flow, progress)
 
 
 def _merge(blurred: Array, warped: Array, valid: Array, doubt: Array) -> tuple[Array, Array]:
@@ -49,11 +57,31 @@ def _merge(blurred: Array, warped: Array, valid: Array, doubt: Array) -> tuple[A
     return to_grey(fused) if blurred.ndim == 2 else fused, confidence[0]
 
 
+def _local_power(image: Array) -> Array:
+    return cv2.blur(cv2.blur(to_grey(image * image), (9, 9)), (9, 9))
+
+
+def _where_it_matters(blurred: Array, fused: Array) -> Array:
+    """Keep the long shot's own pixels wherever fusion finds next to nothing to change."""
+    change = fused - blurred
+    power = _local_power(change) ** 2
+    kept: Array = blurred + masked(change, power / (power + NEGLIGIBLE**4))
+    return kept
+
+
+def _sharpness(small: Array, fused: Array) -> Array:
+    """1 where the long shot's fine detail is real, 0 where it is the trace of the shake."""
+    detail, error = (_local_power(cv2.Laplacian(image, -1)) for image in (small, fused - small))
+    share: Array = np.clip(1 - 2 * error / (detail + NEGLIGIBLE**2), 0, 1)
+    return share
+
+
 def _fuse_full_size(
-    blurred: Array, guide: Guide, correction: Array, flow: Flow, progress: Progress
+    blurred: Array, guide: Guide, small: Array, fused: Array, flow: Flow, progress: Progress
 ) -> Array:
-    """Add the small result's correction, which leaves a mild blur, and fuse again in tiles."""
-    to_small = pixel_scaling(blurred.shape, correction.shape)
+    """Fuse again in tiles, with the enlarged small result as a long shot of only mild blur."""
+    to_small = pixel_scaling(blurred.shape, small.shape)
+    sharpness = _sharpness(small, fused)
     scale = (1 / to_small.diagonal()[:2]).astype(np.float32)
 
     def fuse_window(window: Window) -> Array:
@@ -63,8 +91,10 @@ def _fuse_full_size(
         def enlarged(field: Array, method: int = cv2.INTER_LINEAR) -> Array:
             return cv2.remap(field, x, y, method, borderMode=cv2.BORDER_REPLICATE)
 
-        base = blurred[window] + enlarged(correction, cv2.INTER_CUBIC)
+        finest = blurred[window] - enlarged(small, cv2.INTER_CUBIC)
+        base = enlarged(fused, cv2.INTER_CUBIC) + masked(finest, enlarged(sharpness))
         warped, valid = guide.at(positions + enlarged(flow.shift) * scale)
-        return _merge(base, warped, valid, np.minimum(enlarged(flow.doubt), -1))[0]
+        doubt = np.minimum(enlarged(flow.doubt), FULL_SIZE_DOUBT)
+        return _where_it_matters(blurred[window], _merge(base, warped, valid, doubt)[0])
 
     return map_tiles(fuse_window, blurred.shape, TILE_SIDE, TILE_MARGIN, progress, "fusing")

@@ -49,17 +49,21 @@ def brightened(pixels: Array, curves: Array) -> Array:
     """`curves` has a column for each channel, or one for all."""
     steps = (np.clip(pixels, 0, 1) * (len(curves) - 1) + 0.5).astype(np.uint16)
     if curves.shape[1] == 1:
-        return curves[:, 0].take(steps)
+        return np.asarray(curves[:, 0].take(steps))
     return np.dstack([curve.take(steps[..., c]) for c, curve in enumerate(curves.T)])
 
 
 @dataclass(frozen=True)
 class Guide:
-    """`view` maps the long shot's pixels to those of `pixels`; `curves` brighten them."""
+    """`view` maps the long shot's pixels to those of `pixels`; `curves` brighten them.
+
+    `linear` says that the long shot's blur mixed linear light rather than stored values.
+    """
 
     pixels: Array
     view: Array
     curves: Array | None = None
+    linear: bool = True
 
     def resized(self, shape: tuple[int, ...]) -> "Guide":
         view = rescaled_view(self.view, self.pixels.shape, shape)
@@ -69,7 +73,7 @@ class Guide:
         """With its curves applied once and for all."""
         if self.curves is None:
             return self
-        return Guide(brightened(self.pixels, self.curves), self.view)
+        return replace(self, pixels=brightened(self.pixels, self.curves), curves=None)
 
     def at(self, positions: Array, interpolation: int = cv2.INTER_CUBIC) -> tuple[Array, Array]:
         """The guide at `positions` in the long shot, and 1 where they lie within its frame."""

@@ -57,7 +57,8 @@ def register(blurred: Array, noisy: Array) -> Array:
 
 def _with_tones_of(image: Array, model: Array) -> Array:
     shares = np.linspace(0, 1, 17)
-    return np.interp(image, np.quantile(image, shares), np.quantile(model, shares)).astype("f4")
+    toned = np.interp(image, np.quantile(image, shares), np.quantile(model, shares))
+    return np.asarray(toned, np.float32)
 
 
 def _structure(grey: Array, sigma: float) -> Array:
