@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = NonblindSettings()
 FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
+# The learned prior knows no stronger noise, so a noisier picture is scaled down to it.
+MOST_NOISE = 0.06
 TILE_SIDE = 768
 LARGEST_TILE_SIDE = 1536
 
@@ -55,8 +57,10 @@ def deconvolve(
     if not np.isfinite(blurred).all():
         raise DeblurError("the picture has pixels that are not finite")
     levels = Levels.of(blurred)
+    white_noise = estimate_noise(blurred)
+    levels = replace(levels, span=max(levels.span, white_noise / MOST_NOISE))
+    white_noise /= levels.span
     picture = levels.normalise(blurred)
-    white_noise = estimate_noise(picture)
     noise = effective_noise(picture, blur)
     tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
@@ -65,12 +69,19 @@ def deconvolve(
     def restore_window(window: Window) -> Array:
         tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
         tile = replace(tile, white_noise=white_noise)
-        return levels.restore(from_planes(tile.operator.grid.crop(restore(tile, settings))))
+        sharp = from_planes(tile.operator.grid.crop(restore(tile, settings)))
+        return levels.restore(sharp + _unblurred_share(tile.kernel) * (picture[window] - sharp))
 
     margin = 2 * max(blur_reach(blur)) + 16
     side = int(np.clip(10 * margin, TILE_SIDE, LARGEST_TILE_SIDE))
     sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
     return NonblindResult(sharp, tone, noise * levels.span)
+
+
+def _unblurred_share(kernel: Array) -> float:
+    """1 for the identity, 0 for any real blur: with nothing to undo, no prior has a say."""
+    centre = float(kernel[len(kernel) // 2, kernel.shape[1] // 2])
+    return float(np.clip((centre - 0.7) / 0.3, 0, 1)) if kernel.min() >= 0 else 0.0
 
 
 def _checked(blur: Blur, shape: tuple[int, ...]) -> Blur:

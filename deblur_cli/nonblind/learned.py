@@ -1,5 +1,6 @@
 """The learned image prior: splitting steps whose proximal step is a small network."""
 
+import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
@@ -17,6 +18,11 @@ from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
 
+# On the second filter's penalty: whole pictures measure best with less than training crops do.
+CAUTION = 0.72
+WEAVE = 0.0012
+GRAIN_PENALTY = Penalty(gradient=0.005, intensity=0.01)
+
 
 def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
     operator, grid = tile.operator, tile.operator.grid
@@ -26,31 +32,49 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
     lifted = np.maximum(1 + curvature * tile.light, 0.1)
     slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
     memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
+    # Noise beyond the white kind is JPEG's or the kernel's error, and calls for smaller steps.
+    excess = ((tile.noise + NOISE_FLOOR) / (tile.white_noise + NOISE_FLOOR)) ** 0.25
     for step in range(STEPS):
         residual = ((tile.light if step else observed) - operator.forward(latent)) * tile.inside
         if step:
             np.maximum(residual, 0, out=residual, where=tile.clipped)
         misfit = residual * slope
         unexplained = float(np.abs(grid.crop(misfit)).mean())
-        levels = (tile.white_noise + NOISE_FLOOR, unexplained + NOISE_FLOOR / 2)
+        levels = np.array([tile.white_noise + NOISE_FLOOR, unexplained + NOISE_FLOOR / 2])
+        levels *= np.array([1, excess]) * max(1, settings.smoothness)
         network = f"prior{step}"
-        penalties = network_constant(network, "penalties")
-        bold, cautious = (
-            operator.wiener(residual, Penalty(gradient * level**2, intensity * level**2))
-            for (gradient, intensity), level in zip(penalties, levels, strict=True)
-        )
+        penalties = network_constant(network, "penalties") * (levels**2 * (1, CAUTION))[:, None]
+        bold, cautious = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
         stacks = {"latent": latent, "bold": bold, "cautious": cautious, "misfit": misfit}
         latent, memory = run_network(
             network,
             **{name: np.broadcast_to(stack, (3, *grid.shape)) for name, stack in stacks.items()},
             seen=tile.inside[None],
-            levels=np.reshape(levels, (2, 1, 1)),
+            levels=levels[:, None, None],
             curvature=np.full((1, 1, 1), curvature),
             memory=memory,
         )
         if len(residual) == 1:
-            latent = latent[1:2]
-    return to_encoded(latent) if tile.tone == "linear" else latent
+            latent = latent.mean(axis=0, keepdims=True)
+    if settings.smoothness < 1:
+        latent = latent + (1 - settings.smoothness) * _grain(tile, latent)
+    sharp = to_encoded(latent) if tile.tone == "linear" else latent
+    return np.array([_without_weave(plane) for plane in sharp])
+
+
+def _without_weave(plane: Array) -> Array:
+    """The networks' stride leaves a faint weave on flat areas; real detail is far stronger."""
+    smooth = cv2.GaussianBlur(plane, (5, 5), 0)
+    detail = plane - smooth
+    strength = cv2.blur(detail * detail, (5, 5)) ** 2
+    cleaned: Array = smooth + detail * (strength / (strength + WEAVE**4))
+    return cleaned
+
+
+def _grain(tile: Tile, latent: Array) -> Array:
+    """What the data hold and the prior left out: the faintest detail, and noise."""
+    residual = (tile.light - tile.operator.forward(latent)) * tile.inside * ~tile.clipped
+    return tile.operator.wiener(residual, GRAIN_PENALTY)
 
 
 def _start(tile: Tile) -> tuple[Array, Array]:

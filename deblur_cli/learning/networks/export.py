@@ -21,7 +21,7 @@ def write_onnx(export: Export, path: Path) -> None:
     torch.onnx.export(
         export.module,
         tuple(export.inputs.values()),
-        buffer,  # type: ignore[arg-type]
+        buffer,
         input_names=list(export.inputs),
         dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in sized},
         opset_version=17,

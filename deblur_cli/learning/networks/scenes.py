@@ -36,7 +36,7 @@ class Painter:
         side = min(height, width, int(size * least_zoom * 2 ** rng.uniform(0, 1.5)))
         top, left = rng.integers(height - side + 1), rng.integers(width - side + 1)
         crop = resize(photograph[top : top + side, left : left + side], (size, size))
-        crop = np.rot90(crop, rng.integers(4))
+        crop = np.rot90(crop, int(rng.integers(4)))
         return np.ascontiguousarray(crop[..., rng.permutation(3)] if rng.random() < 0.5 else crop)
 
     def texture(self, size: int) -> Array:
@@ -45,7 +45,7 @@ class Painter:
         if kind < 0.35:
             return self.crop(size, 0.6)
         if kind < 0.7:
-            detail = self.crop(size, 0.6).astype(np.float32)
+            detail: Array = self.crop(size, 0.6).astype(np.float32)
             detail = (detail - detail.mean((0, 1))) * rng.uniform(0.05, 1)
         else:
             y, x = np.indices((size, size), np.float32)
