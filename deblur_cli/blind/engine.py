@@ -7,11 +7,12 @@ import numpy as np
 
 from deblur_cli.blind.finishing import finish, settle_tone
 from deblur_cli.blind.nonuniform import estimate_poses
-from deblur_cli.blind.pyramid_search import search
+from deblur_cli.blind.pyramid_search import Guess, search
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
+from deblur_cli.core.kernels import recentred
 from deblur_cli.core.levels import Levels
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
@@ -116,4 +117,8 @@ def _estimate(
             "no credible blur kernel was found: try --region on a part with clear edges,"
             " --kernel-size, or --prior text for a page"
         )
-    return (guess.at(0).kernel, tone) if verdict == "credible" else None
+    return (_centred(guess, settings), tone) if verdict == "credible" else None
+
+
+def _centred(guess: Guess, settings: BlindSettings) -> Array:
+    return recentred(guess.at(0).kernel, 0, settings.kernel_size)

@@ -74,7 +74,7 @@ class Guess:
 
     @property
     def side(self) -> int:
-        return max(self.kernel.shape)
+        return int(max(self.kernel.shape))
 
     def at(self, level: int) -> "Guess":
         if level == self.level:

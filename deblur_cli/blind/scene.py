@@ -10,11 +10,12 @@ import numpy as np
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.grid import gradient
 from deblur_cli.core.imprint import trust_away_from
+from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.core.tone import to_linear
-from deblur_cli.nonblind.tile import CLIPPED, Tone
+from deblur_cli.nonblind.tile import Tone
 
 # Strong edges are scaled to this height, so that lambda means the same in every picture.
 EDGE_HEIGHT = 0.2

@@ -39,6 +39,7 @@ LEAST_GAIN = 0.01
 LEAST_GAIN_IF_FINE = 0.1
 # A match of the spectrum's zeros that chance does not give.
 CLEAR_IMPRINT = 0.3
+CLEAR_IMPRINT_IF_FINE = 0.45
 
 
 class Sharpness:
@@ -73,13 +74,16 @@ def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness) -> Verdict:
     fineness = max(1, math.prod(scene.shape) / 1e6) ** 0.1
     if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
         return "doubtful" if BLURRED * fineness < sharpness.width < np.inf else "sharp"
-    if sharpness.width < FINE * fineness**0.6:
-        local = _gain(sharpness.sharpest_judges(), guess.at(0).kernel)
-        log.debug("the sharpest edges are %.2f wide, and gain %.3f", sharpness.width, local)
-        if local < LEAST_GAIN_IF_FINE:
-            return "sharp"
     match = FrameJudge(scene, guess.poses(scene)).match(guess.poses(scene))
-    log.debug("the kernel's imprint matches at %.2f", match)
+    log.debug(
+        "the sharpest edges are %.2f wide; the imprint matches at %.2f", sharpness.width, match
+    )
+    if sharpness.width < FINE * fineness**0.6:
+        # A blur that dwells on one point leaves fine edges too, but then it shows even at them.
+        if match < CLEAR_IMPRINT_IF_FINE:
+            return "sharp"
+        local = _gain(sharpness.sharpest_judges(), guess.at(0).kernel)
+        return "credible" if local > LEAST_GAIN_IF_FINE else "sharp"
     if match > CLEAR_IMPRINT:
         return "credible"
     # A noisy or soft picture shows what a kernel is worth better at half size.

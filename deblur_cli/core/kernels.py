@@ -58,7 +58,7 @@ def pruned(kernel: Array, faintest: float, smallest_island: float) -> Array:
     local = cv2.GaussianBlur(kernel, (3, 3), 0.7, borderType=cv2.BORDER_CONSTANT)
     kept = local >= faintest * local.max()
     kernel = normalised(kernel * kept)
-    _, islands = cv2.connectedComponents((kernel > 0).astype(np.uint8))
+    islands: Array = cv2.connectedComponents((kernel > 0).astype(np.uint8))[1]
     mass = np.bincount(islands.ravel(), kernel.ravel())
     return normalised(kernel * (mass >= min(smallest_island, mass.max()))[islands])
 
