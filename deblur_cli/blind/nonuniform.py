@@ -20,17 +20,19 @@ from deblur_cli.settings.blind import BlindSettings
 
 log = logging.getLogger(__name__)
 
-# Values of `FrameJudge.match`: a kernel that needs no second opinion, the least that poses must
-# reach, and their least lead over the kernel where the roll is slight.
+# Values of `FrameJudge.match`: a kernel that needs no second opinion, one that has failed, the
+# least that poses must reach, and their least lead over a kernel when the roll is slight.
 CONVINCING = 0.55
-CREDIBLE = 0.13
+FAILED = 0.3
+CREDIBLE = 0.12
 LEAD = 0.02
-# Roll at the corners, in pixels of the first trial. The lattice's own coarseness gives a uniform
-# blur about 1, so the better the kernel matches, the more roll it takes to go on.
-DOUBTS = (0.3, 0.45)
-LEAST_ROLL = (0.95, 1.5)
-# From here on, the uniform kernel may have led the first trial astray.
-MISLEADING_ROLL = 1.5
+# Roll moves the corners by this many pixels of the first trial. The lattice's coarseness alone
+# gives about 1, so it takes more to go on where the kernel matches well, or where it matches
+# nothing, as on a sharp picture.
+KERNEL_MATCHES = (0.05, FAILED, 0.45)
+LEAST_ROLLS = (1.15, 0.9, 1.5)
+# So much roll leads the uniform kernel astray.
+STRONG_ROLL = 1.8
 # A smaller picture has too few cells to tell roll from shift.
 SMALLEST_SIDE = 64
 
@@ -63,18 +65,22 @@ def estimate_poses(
     # A kernel that does not fit says little about the tone, and stored values are the safer start.
     search = PoseSearch(scenes.get("encoded", scenes[tone]), uniform, settings, terms)
     first = search.from_kernel()
-    roll = first.variation * math.hypot(*first.shape) / 2
-    log.debug("roll moves the corners by %.2f pixels of the search", roll)
-    if roll < np.interp(bar, DOUBTS, LEAST_ROLL) and not forced:
+    roll = _roll(first, first.shape)
+    log.debug("roll moves the corners by %.2f pixels of the trial", roll)
+    if roll < np.interp(bar, KERNEL_MATCHES, LEAST_ROLLS) and not forced:
         return None
-    poses = search.best_of(first, contested=roll > MISLEADING_ROLL or bar < DOUBTS[0])
+    poses = search.best_of(first, contested=roll > STRONG_ROLL or bar < FAILED)
     if len(scenes) > 1:
         rough = search.at_full_size(poses)
         tone = choose_tone(picture, rough, effective_noise(picture, rough))
     poses = PoseSearch(scenes[tone], uniform, settings, terms).refined(poses, progress)
     match = FrameJudge(scenes[tone], uniform).match(poses)
     log.debug("camera poses match the frame at %.2f", match)
-    lead = 0 if roll > MISLEADING_ROLL else LEAD
-    if match < CREDIBLE or (match < bar + lead and not forced):
-        return None
-    return search.at_full_size(poses), tone
+    strong = _roll(poses, first.shape) > STRONG_ROLL
+    better = match > bar + LEAD or (strong and (match > bar or bar < FAILED))
+    return (search.at_full_size(poses), tone) if match > CREDIBLE and (better or forced) else None
+
+
+def _roll(blur: PoseWeights, shape: tuple[int, int]) -> float:
+    """Root mean square of how far roll moves the corners of a picture of `shape`."""
+    return math.sqrt(blur.weights @ blur.poses[:, 2] ** 2) * math.hypot(*shape) / 2

@@ -16,10 +16,12 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
-MOST_CELLS = 80
+MOST_CELLS = 100
+# Cells with less than this share of the mean energy are not raised to an equal say.
+FAINT_CELL = 1.0
 # The latent image adapts to the present blur and so understates its error: step past the fit.
 OVERSHOOT = 1.5
-DESCENT_STEPS = 40
+DESCENT_STEPS = 25
 # Room for the edges' autocorrelation around a kernel, before it wraps.
 WRAP_ROOM = 10
 
@@ -63,9 +65,9 @@ def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWe
 
     `gamma` is in hundredths of the edges' energy, as in the uniform fit.
     """
-    cells = sorted(cells, key=lambda cell: -cell.energy)[:MOST_CELLS]
     if not cells:
         return start
+    cells = _evened(cells)
     side, reach = cells[0].edges.shape[1], start.reach
     height, width = (fast_size(max(side, 2 * margin + WRAP_ROOM)) for margin in reach)
     gather = _projection(start, cells, reach, (height, width))
@@ -91,6 +93,18 @@ def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWe
     first = start.weights.astype(np.float32)
     weights = _descend(curve, first, ridge * first - OVERSHOOT * pull, energy)
     return replace(start, weights=weights / weights.sum()) if weights.any() else start
+
+
+def _evened(cells: Sequence[Cell]) -> list[Cell]:
+    """Cells from all over the frame, with about equal say: dim corners tell most about roll."""
+    groups = np.array_split(np.arange(len(cells)), min(len(cells), MOST_CELLS))
+    chosen = [max((cells[i] for i in group), key=lambda cell: cell.energy) for group in groups]
+    floor = FAINT_CELL * float(np.mean([cell.energy for cell in chosen]))
+    gains = [(cell.energy + floor) ** -0.5 for cell in chosen]
+    return [
+        Cell(cell.x, cell.y, cell.energy * gain**2, cell.edges * gain, cell.residual * gain)
+        for cell, gain in zip(chosen, gains, strict=True)
+    ]
 
 
 def _widened(planes: Array, shape: Shape) -> Array:

@@ -9,6 +9,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.levels import Levels
+from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
@@ -27,6 +28,8 @@ DEFAULT_SETTINGS = NonblindSettings()
 FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
 # The learned prior knows no stronger noise, so a noisier picture is scaled down to it.
 MOST_NOISE = 0.06
+# With more than this share at white, a picture blurred on its stored values is on a white ground.
+WHITE_GROUND = 0.18
 TILE_SIDE = 768
 LARGEST_TILE_SIDE = 1536
 
@@ -64,12 +67,17 @@ def deconvolve(
     noise = effective_noise(picture, blur)
     tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
+    on_white = tone == "encoded" and bool(np.mean(picture[::4, ::4] > CLIPPED) > WHITE_GROUND)
     restore = FINAL_PRIORS[settings.final_prior]
 
     def restore_window(window: Window) -> Array:
         tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
-        tile = replace(tile, white_noise=white_noise)
-        sharp = from_planes(tile.operator.grid.crop(restore(tile, settings)))
+        tile = replace(tile, white_noise=white_noise, on_white=on_white)
+        planes = restore(tile, settings)
+        if on_white and restore is not restore_tv:
+            # Total variation suits flat print and the network all else, and their errors differ.
+            planes = (planes + restore_tv(tile, settings)) / 2
+        sharp = from_planes(tile.operator.grid.crop(planes))
         return levels.restore(sharp + _unblurred_share(tile.kernel) * (picture[window] - sharp))
 
     margin = 2 * max(blur_reach(blur)) + 16

@@ -36,6 +36,7 @@ class Tile:
     noise: float  # with JPEG and kernel error
     tone: Tone
     white_noise: float = 0.0  # the part of `noise` that reaches the finest detail
+    on_white: bool = False  # white is the ground, as of a page, and nothing is brighter
 
     @classmethod
     def cut(
@@ -75,7 +76,7 @@ class Tile:
     @cached_property
     def clipped(self) -> Array:
         """Where `blurred` is only a lower bound."""
-        return (self.blurred > CLIPPED) & (self.inside > 0)
+        return (self.blurred > CLIPPED) & (self.inside > 0) & (not self.on_white)
 
 
 # Returns the sharp stack, encoded, on the tile's whole grid.

@@ -6,7 +6,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import data_spectrum
 from deblur_cli.core.fourier import fast_size, frequencies, kernel_spectrum, power
 from deblur_cli.core.observation import PartialObservation
-from deblur_cli.core.priors.lower_bound import LowerBound
+from deblur_cli.core.priors.bounds import Bounds
 from deblur_cli.core.priors.total_variation import TotalVariation
 from deblur_cli.core.solver import solve
 from deblur_cli.core.tone import to_encoded
@@ -15,6 +15,9 @@ from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
 
 ROUNDS = 16
+# Print is fine and of full contrast: it takes longer, and the bounds do part of the prior's work.
+PAGE_ROUNDS = 40
+PAGE_STRENGTH = 0.5
 # mu, in units of the noise that the data term lets through.
 STRENGTH = 1.05
 # JPEG and kernel error lie below this frequency, in cycles per pixel.
@@ -28,7 +31,8 @@ PRIOR_COUPLING = 15.0
 
 def restore_tv(tile: Tile, settings: NonblindSettings) -> Array:
     mu = (settings.mu or noise_matched_mu(tile)) * settings.smoothness
-    sharp = minimise_tv(tile, mu, ROUNDS, recover_highlights(tile))
+    rounds = PAGE_ROUNDS if tile.on_white else ROUNDS
+    sharp = minimise_tv(tile, mu, rounds, recover_highlights(tile))
     return to_encoded(sharp) if tile.tone == "linear" else sharp
 
 
@@ -38,7 +42,9 @@ def noise_matched_mu(tile: Tile) -> float:
     passed = power(kernel_spectrum(tile.kernel, shape)) * data_spectrum(tile.terms, shape) ** 2
     coarse = np.exp(-((np.hypot(*frequencies(shape)) / COARSE_BAND) ** 2))
     spectrum = (WHITE_EMPHASIS * tile.white_noise) ** 2 * (1 - coarse) + tile.noise**2 * coarse
-    return STRENGTH * float(np.sqrt(np.mean(passed * spectrum)))
+    return (PAGE_STRENGTH if tile.on_white else STRENGTH) * float(
+        np.sqrt(np.mean(passed * spectrum))
+    )
 
 
 def minimise_tv(tile: Tile, mu: float, rounds: int, start: Array | None = None) -> Array:
@@ -50,7 +56,10 @@ def minimise_tv(tile: Tile, mu: float, rounds: int, start: Array | None = None) 
     mu /= DATA_COUPLING
     priors = (
         TotalVariation(mu, (lambda light: _steepness(light.mean(axis=0))) if linear else None),
-        LowerBound(min(0.0, float(tile.light.min()))),
+        Bounds(
+            min(0.0, float(tile.light.min())),
+            max(1.0, float(tile.light.max())) if tile.on_white else np.inf,
+        ),
     )
     observation = PartialObservation(tile.light, weight, tile.clipped)
     betas = [PRIOR_COUPLING * mu] * rounds

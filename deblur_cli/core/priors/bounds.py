@@ -1,4 +1,4 @@
-"""Light is never negative: a strong check on ringing in shadows."""
+"""Light is never negative, nor print whiter than its paper: strong checks on ringing."""
 
 import numpy as np
 
@@ -6,19 +6,19 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.operators import Penalty
 
 # The coupling, relative to that of the gradient prior beside it.
-STIFFNESS = 0.05
+STIFFNESS = 0.08
 
 
-class LowerBound:
-    """The constraint x >= floor, by ADMM. Serves one solve."""
+class Bounds:
+    """The constraint floor <= x <= ceiling, by ADMM. Serves one solve."""
 
-    def __init__(self, floor: float = 0.0) -> None:
-        self._floor = floor
+    def __init__(self, floor: float, ceiling: float = np.inf) -> None:
+        self._limits = floor, ceiling
         self._dual = np.zeros(1, np.float32)
 
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
         shifted = image + self._dual
-        allowed = np.maximum(shifted, self._floor)
+        allowed = np.clip(shifted, *self._limits)
         self._dual = shifted - allowed
         allowed -= self._dual
         allowed *= STIFFNESS * beta
