@@ -109,7 +109,7 @@ def test_a_sharp_subject_comes_back_untouched(photograph, background):
 
 @pytest.mark.parametrize("level", [0, 0.5, 1])
 def test_a_flat_picture_has_nothing_to_undo(level):
-    assert deblur_blind(np.full((40, 50), level, np.float32)).status == "sharp"
+    assert deblur_blind(np.full((300, 400), level, np.float32)).status == "sharp"
 
 
 def test_a_wrong_kernel_is_doubted(grey):

@@ -98,7 +98,7 @@ def _estimate(
     """The blur and its tone, or None for a sharp picture."""
     scene = Scene(picture)
     sharpness = Sharpness(scene)
-    if sharpness.width < CRISP and settings.motion != "nonuniform":
+    if scene.is_flat or (sharpness.width < CRISP and settings.motion != "nonuniform"):
         return None
     guess = search(scene, settings, terms, progress)
     scenes: dict[Tone, Scene] = {}

@@ -40,7 +40,7 @@ LEARNED = Learned(rounds=3)
 # Where each rival starts, as the side of the picture there. A coarse start finds wide blurs, but
 # can mistake lines of text and other regular patterns for one.
 STARTS: dict[str, list[tuple[int, Tactic | Learned]]] = {
-    "learned": [(64, LEARNED), (42, STEADY)],
+    "learned": [(64, LEARNED), (56, replace(STEADY, rounds=6))],
     "l0": [(40, GENTLE), (42, STEADY), (90, BOLD)],
 }
 # Rivals are compared once the picture is this large, and joined by simple blurs at that size.
@@ -105,8 +105,11 @@ def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progre
     top = max(start.level for start in starts)
     rivals: list[Guess] = []
     for level in range(top, -1, -1):
+        progress("estimating", top - level, top + 1)
         rivals = [guess.at(level) for guess in rivals]
         rivals += [start for start in starts if start.level == level]
+        if level == 0 and len(rivals) == 1 and rivals[0].side >= SHAPED_SIDE:
+            break  # nothing is left to choose, and finishing does this level anyway
         crops = scene.crops(level, max(guess.side for guess in rivals), SEARCH_CROPS)
         widest = widest_kernel(scene, level, settings)
         step = partial(_step, crops, widest, settings, terms)
@@ -115,9 +118,9 @@ def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progre
             if level == scene.level_of(SEEDED_SIDE):
                 rivals += [Guess(k, level, GENTLE) for k in simple_rivals(crops, widest, rivals)]
             rivals = _survivors(rivals, scene, crops)
-        progress("estimating", top + 1 - level, top + 1)
         if rivals[0].side >= AMPLE_SIDE:
             break
+    progress("estimating", top + 1, top + 1)
     return rivals[0]
 
 

@@ -19,6 +19,7 @@ from deblur_cli.nonblind.tile import Tone
 
 # Strong edges are scaled to this height, so that lambda means the same in every picture.
 EDGE_HEIGHT = 0.2
+FAINTEST_EDGE = 1e-4
 THUMBNAIL_SIDE = 96
 INTEREST_SIDE = 600
 KERNELS_PER_CROP = 4
@@ -60,7 +61,8 @@ class Scene:
         else:
             edges = edges[trust > 0]
         common, rare = np.percentile(edges, (95, 99.5))
-        self._gain = EDGE_HEIGHT / max(float(common), float(rare) / 3, 1e-4)
+        self.is_flat = bool(rare < FAINTEST_EDGE)
+        self._gain = EDGE_HEIGHT / max(float(common), float(rare) / 3, FAINTEST_EDGE)
         self.noise = self._gain * _coarse_noise(plane)
 
     def level_of(self, side: float) -> int:
