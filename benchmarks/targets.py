@@ -11,9 +11,11 @@ from benchmarks import baselines
 from benchmarks.cases import CASES
 from benchmarks.measure import CommandError, print_header, print_row, run, warm_seconds
 from benchmarks.scenes import Inputs
+from deblur_cli.blind.pyramid_search import final_fit
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, Weights
 from deblur_cli.pair.ogmm import farneback_flow
 from deblur_cli.pair.ogmm_patches import patch_em
+from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings
 from tests import ogmm_oracle
@@ -94,16 +96,16 @@ def patch_em_speed():
 
 
 def six_terms():
+    """One round at the true kernel: a whole search takes another path with other weights."""
     blurred, kernel = CASES["nonblind-tv"].arrays(GREY_800.folder())
     tv = NonblindSettings(final_prior="tv")
     calls = {
-        "blind": lambda weights: deblur_cli.deblur_blind(blurred, nonblind=tv, weights=weights),
-        "nonblind": lambda weights: deblur_cli.deconvolve(blurred, kernel, tv, weights),
+        "a blind round": lambda w: final_fit(blurred, kernel, BlindSettings())(w.kernel),
+        "nonblind": lambda w: deblur_cli.deconvolve(blurred, kernel, tv, w),
     }
+    single = Weights(kernel=(0, 1, 0, 0, 0, 0), image=INTENSITY_ONLY)
     for name, call in calls.items():
-        six, one = (
-            warm_seconds(call, w) for w in (PAN2017, Weights(INTENSITY_ONLY, INTENSITY_ONLY))
-        )
+        six, one = (warm_seconds(call, weights) for weights in (PAN2017, single))
         yield Reading(f"{name}, time of six data terms over one", six / one, JITTER, "x")
 
 
