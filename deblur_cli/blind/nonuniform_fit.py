@@ -17,11 +17,11 @@ from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
 MOST_CELLS = 100
-# Cells with less than this share of the mean energy are not raised to an equal say.
-FAINT_CELL = 1.0
+# No cell is trusted as if its misfit were under this share of the mean.
+LEAST_MISFIT = 0.2
 # The latent image adapts to the present blur and so understates its error: step past the fit.
 OVERSHOOT = 1.5
-DESCENT_STEPS = 25
+DESCENT_STEPS = 35
 # Room for the edges' autocorrelation around a kernel, before it wraps.
 WRAP_ROOM = 10
 
@@ -96,11 +96,11 @@ def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWe
 
 
 def _evened(cells: Sequence[Cell]) -> list[Cell]:
-    """Cells from all over the frame, with about equal say: dim corners tell most about roll."""
+    """Cells from all over the frame, each scaled by its misfit, so that dim corners count too."""
     groups = np.array_split(np.arange(len(cells)), min(len(cells), MOST_CELLS))
     chosen = [max((cells[i] for i in group), key=lambda cell: cell.energy) for group in groups]
-    floor = FAINT_CELL * float(np.mean([cell.energy for cell in chosen]))
-    gains = [(cell.energy + floor) ** -0.5 for cell in chosen]
+    misfits = np.array([np.vdot(cell.residual, cell.residual) for cell in chosen]) + 1e-9
+    gains = ((misfits + LEAST_MISFIT * misfits.mean()) ** -0.5).tolist()
     return [
         Cell(cell.x, cell.y, cell.energy * gain**2, cell.edges * gain, cell.residual * gain)
         for cell, gain in zip(chosen, gains, strict=True)

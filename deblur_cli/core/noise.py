@@ -10,6 +10,10 @@ BLOCK = 16
 HIGH_PASS = np.array([1, -2, 1], np.float32) / np.float32(np.sqrt(6))
 # Enough blocks for a steady quantile.
 MOST_PIXELS = 1_000_000
+# Shares that are exactly flat: of a block that is left out, and of a picture that has no noise,
+# only a few points or lines on a plain ground.
+FLAT_BLOCK = 0.7
+FLAT_PICTURE = 0.9
 
 
 def estimate_noise(image: Array) -> float:
@@ -28,6 +32,8 @@ def estimate_noise(image: Array) -> float:
     detail = np.array(bands)[:, :, : width // block * block]
     blocks = detail.reshape(len(bands), block, width // block, block, -1)
     spread = np.sqrt(np.mean(blocks * blocks, axis=(1, 3)))
-    spread = spread[spread > 1e-4 * spread.max()]
+    is_flat = np.mean(np.abs(blocks) <= 1e-4 * spread.max(), axis=(1, 3)) > FLAT_BLOCK
+    if is_flat.mean() > FLAT_PICTURE:
+        return 0.0
     # The lower quartile of the blocks lies 6% under the true level.
-    return float(np.quantile(spread, 0.25) / 0.94) if spread.size else 0.0
+    return float(np.quantile(spread[~is_flat], 0.25) / 0.94)

@@ -20,6 +20,8 @@ from deblur_cli.settings.nonblind import NonblindSettings
 
 Tone = Literal["linear", "encoded"]
 
+# Data that reach this far were not clipped at white.
+BEYOND_WHITE = 1.2
 # Room, beyond the kernel's own, for opposite edges to meet without a step.
 SLACK = 9
 
@@ -76,7 +78,9 @@ class Tile:
     @cached_property
     def clipped(self) -> Array:
         """Where `blurred` is only a lower bound."""
-        return (self.blurred > CLIPPED) & (self.inside > 0) & (not self.on_white)
+        peak = float(self.blurred.max())
+        ceiling = peak if peak > BEYOND_WHITE else 1.0
+        return (self.blurred > CLIPPED * ceiling) & (self.inside > 0) & (not self.on_white)
 
 
 # Returns the sharp stack, encoded, on the tile's whole grid.
