@@ -60,7 +60,7 @@ def patch_em(
     height, width, depth = source.shape
     model, reach = _model(settings, depth), settings.s1 // 2
     rows, columns = _centres(height, settings), _centres(width, settings)
-    result = source.copy()
+    result = np.empty_like(source)
 
     def fit_band(top: int) -> tuple[Array, int]:
         # Patches that straddle two bands are fitted by both, so bands never share output.
@@ -72,6 +72,7 @@ def patch_em(
         energy = np.zeros(settings.em_rounds + 1 if measure_energy else 0)
         sums = fit_patches(band, samples, matches, model, tuple(range(depth)), energy)
         total, count = np.split(sums[top - first : bottom - first], [depth], axis=2)
+        result[top:bottom] = source[top:bottom]
         np.divide(total, count, out=result[top:bottom], where=count > 0)
         return energy, matches.shape[1]
 
