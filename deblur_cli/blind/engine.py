@@ -111,7 +111,8 @@ def _estimate(
     poses = estimate_poses(picture, scenes, guess, tone, settings, terms, progress)
     if poses is not None:
         return poses
-    verdict = judge_kernel(scenes[tone], guess, sharpness)
+    guided = settings.region is not None or settings.kernel_size is not None
+    verdict = judge_kernel(scenes[tone], guess, sharpness, guided)
     if verdict == "doubtful":
         raise NoCredibleKernelError(
             "no credible blur kernel was found: try --region on a part with clear edges,"

@@ -38,8 +38,10 @@ LENS_SPREAD = 1.1
 LEAST_GAIN = 0.01
 LEAST_GAIN_IF_FINE = 0.1
 # A match of the spectrum's zeros that chance does not give.
-CLEAR_IMPRINT = 0.3
+CLEAR_IMPRINT = 0.27
 CLEAR_IMPRINT_IF_FINE = 0.45
+# Narrower kernels have too few zeros to leave one.
+WIDE_SPREAD = 3.0
 
 
 class Sharpness:
@@ -67,8 +69,11 @@ class Sharpness:
         return judges
 
 
-def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness) -> Verdict:
-    """What to make of the best guess. `sharpness` is that of the encoded values."""
+def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness, guided: bool = False) -> Verdict:
+    """What to make of the best guess.
+
+    `sharpness` is that of the encoded values. A search that the user `guided` needs less proof.
+    """
     kernel, level = guess.kernel, guess.level
     # Finer pixels show more of the lens.
     fineness = max(1, math.prod(scene.shape) / 1e6) ** 0.1
@@ -86,6 +91,9 @@ def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness) -> Verdict:
         return "credible" if local > LEAST_GAIN_IF_FINE else "sharp"
     if match > CLEAR_IMPRINT:
         return "credible"
+    # A wide kernel with no imprint fits only a part of the frame, and would wreck the rest.
+    if spread(kernel) > WIDE_SPREAD and not guided:
+        return "doubtful"
     # A noisy or soft picture shows what a kernel is worth better at half size.
     for coarser in (2, 0):
         smaller = rescaled(kernel, STEP**-coarser) if coarser else kernel
