@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, masked, to_grey
+from deblur_cli.core.arrays import Array, masked, to_colour, to_grey
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.network import run_padded
 from deblur_cli.core.network_constants import PAIR_STRIDE
@@ -22,6 +22,8 @@ TILE_MARGIN = 32
 FULL_SIZE_DOUBT = -1.0
 # A change of this size, under two 8-bit steps, is as likely the network's error as the shot's.
 NEGLIGIBLE = 0.006
+# The mean colour noise from which specks are removed, and in full from twice as much.
+HEAVY_NOISE = 0.022
 
 
 def fuse(
@@ -54,11 +56,38 @@ def _merge(blurred: Array, warped: Array, valid: Array, doubt: Array) -> tuple[A
     inputs = network_inputs(blurred, warped, valid, doubt)
     planes, confidence = run_padded("fuse", PAIR_STRIDE, **inputs)
     fused = np.ascontiguousarray(from_planes(planes))
-    return to_grey(fused) if blurred.ndim == 2 else fused, confidence[0]
+    if blurred.ndim == 2:
+        return to_grey(fused), confidence[0]
+    return _without_speckle(fused, masked(warped - fused, confidence[0])), confidence[0]
+
+
+def _chroma(image: Array) -> Array:
+    colour: Array = image - to_grey(image)[..., None]
+    return colour
+
+
+def _without_speckle(fused: Array, noise: Array) -> Array:
+    """Under very heavy noise, thin lines keep coloured specks: make colour follow brightness."""
+    level = float(np.abs(_chroma(noise[::4, ::4])).mean())
+    strength = np.clip(level / HEAVY_NOISE - 1, 0, 1)
+    if not strength:
+        return fused
+    grey, chroma = to_colour(to_grey(fused)), _chroma(fused)
+    # The guided filter of He, Sun and Tang.
+    shade, tint = _local_mean(grey), _local_mean(chroma)
+    slope = _local_mean(grey * chroma) - shade * tint
+    slope /= _local_mean(grey * grey) - shade * shade + 1e-3
+    even = _local_mean(slope) * grey + _local_mean(tint - slope * shade)
+    cleaned: Array = fused + (even - chroma) * float(strength)
+    return cleaned
+
+
+def _local_mean(image: Array) -> Array:
+    return cv2.blur(image, (9, 9))
 
 
 def _local_power(image: Array) -> Array:
-    return cv2.blur(cv2.blur(to_grey(image * image), (9, 9)), (9, 9))
+    return _local_mean(_local_mean(to_grey(image * image)))
 
 
 def _where_it_matters(blurred: Array, fused: Array) -> Array:
