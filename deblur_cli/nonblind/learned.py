@@ -21,6 +21,8 @@ from deblur_cli.settings.nonblind import NonblindSettings
 # On the second filter's penalty: whole pictures measure best with less than training crops do.
 CAUTION = 0.72
 WEAVE = 0.0012
+# How much the search for clipped highlights magnifies noise, whose peaks must not pass for lights.
+ROUGH_NOISE_GAIN = 60
 GRAIN_PENALTY = Penalty(gradient=0.005, intensity=0.01)
 
 
@@ -87,5 +89,5 @@ def _start(tile: Tile) -> tuple[Array, Array]:
         return observed, observed
     np.maximum(observed, tile.operator.forward(rough), out=observed, where=tile.clipped)
     # Light beyond white starts where it belongs: a linear filter would ring around it.
-    excess = np.maximum(rough - 1, 0)
+    excess = np.maximum(rough - 1 - ROUGH_NOISE_GAIN * tile.white_noise, 0)
     return observed, observed + excess - tile.operator.forward(excess)
