@@ -21,12 +21,15 @@ from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.metrics import kernel_similarity
 from deblur_cli.nonblind.misfit import effective_noise
 from deblur_cli.nonblind.tile import Tone
-from deblur_cli.nonblind.tone import choose_tone
+from deblur_cli.nonblind.tone import linear_lead
 from deblur_cli.settings.blind import BlindSettings
 
 # A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
 OVERFIT = 0.04
 AKIN = 0.7
+# Values of `linear_lead`. A near tie goes to linear light, since that is what cameras do.
+SURELY_ENCODED = -0.06
+LIKELY_ENCODED = -0.015
 
 
 def settle_tone(
@@ -35,11 +38,15 @@ def settle_tone(
     """Which of `scenes` to go on with, and the guess to start from there."""
     if len(scenes) == 1:
         return next(iter(scenes)), guess
+    rough = guess.at(0).kernel
+    noise = effective_noise(picture, rough)
+    if linear_lead(picture, rough, noise) < SURELY_ENCODED:
+        return "encoded", guess
     # A kernel favours the tone that it was fitted in, and the search runs on encoded values.
     trial = polish(scenes["linear"], guess, 1, replace(FINE, rounds=4), settings, terms)
-    kernel = trial.at(0).kernel
-    tone = choose_tone(picture, kernel, effective_noise(picture, kernel))
-    return tone, trial if tone == "linear" else guess
+    if linear_lead(picture, trial.at(0).kernel, noise) < LIKELY_ENCODED:
+        return "encoded", guess
+    return "linear", trial
 
 
 def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:

@@ -18,11 +18,16 @@ def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
 
     `blurred` has white at 1, and `noise` is its `effective_noise`.
     """
+    return "linear" if linear_lead(blurred, blur, noise) > 0 else "encoded"
+
+
+def linear_lead(blurred: Array, blur: Blur, noise: float) -> float:
+    """How much better the imprint matches in linear light than on the stored values."""
     shrink = max(1.0, max(blur_reach(blur)) / LONGEST_REACH)
     side = min(round(SIDE * shrink), min(blurred.shape[:2]) * 3 // 4)
     small = (round(side / shrink),) * 2
     if small[0] < SMALLEST_SIDE:
-        return "encoded"
+        return 0.0
     windows = spread_windows(blurred.shape, side)
     kernels = [
         PoseWeights.from_kernel(kernel_at(blur, window), (side, side))
@@ -36,4 +41,4 @@ def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
     gain = float(np.std(linear) / (np.std(encoded) + 1e-9))
     in_light = Imprints(linear, clipped, gain * noise / shrink).match(kernels)
     as_stored = Imprints(encoded, clipped, noise / shrink).match(kernels)
-    return "linear" if in_light > as_stored else "encoded"
+    return in_light - as_stored
