@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import (
     fast_size,
@@ -14,18 +15,21 @@ from deblur_cli.core.fourier import (
     spectrum_kernel,
 )
 from deblur_cli.core.grid import Grid, gradient
-from deblur_cli.core.kernels import normalised
+from deblur_cli.core.kernels import normalised, pruned, recentred
 from deblur_cli.core.network import run_network
 from deblur_cli.core.network_constants import (
     CONTRAST,
     FILL_ROUNDS,
     IMAGE_PENALTIES,
     KERNEL_PENALTIES,
-    KERNEL_SIDE,
 )
 from deblur_cli.core.operators import Operator, Penalty, UniformBlur
 
-STRIDE = 16
+FAINTEST = 0.003
+SMALLEST_ISLAND = 0.002
+# The cleaner sees a square at least this wide, with at least this much room around the kernel.
+LEAST_SIDE = 39
+ROOM = 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class View:
     usable: Array
 
     @classmethod
-    def of(cls, grey: Array, gap: int, clipped: Array | None = None) -> "View":
+    def of(cls, grey: Array, gap: int, clipped: Array) -> "View":
         """`gap` is the room between opposite edges: a little more than the kernel's width."""
         shape = [2 * fast_size(-(-(length + gap) // 2)) for length in grey.shape]
         margins = [((n - m) // 2, (n - m + 1) // 2) for n, m in zip(shape, grey.shape, strict=True)]
@@ -46,7 +50,7 @@ class View:
         grid = Grid((shape[0], shape[1]), (rows, columns))
         scaled = (grey - grey.mean()) * (CONTRAST / (grey.std() + 0.01))
         seen = grid.embed(np.ones(grey.shape, np.float32))
-        usable = seen if clipped is None else seen - grid.embed(clipped) / 2
+        usable = seen - grid.embed(clipped) / 2
         return cls(grid, np.pad(scaled, margins, "edge"), seen, usable)
 
 
@@ -77,9 +81,17 @@ def find_edges(view: View, operator: Operator) -> Edges:
     return Edges(latent[0], edges, residual, trust[0])
 
 
-def refine_kernel(views: list[View], kernel: Array) -> Array:
-    """One round, on crops that share a blur. The result is a square of 63 pixels or more."""
-    side = max(KERNEL_SIDE, max(kernel.shape) // 8 * 8 + 7)
+def refine(crops: list[Crop], kernel: Array, widest: int, rounds: int) -> Array:
+    """Improve `kernel` on crops that share it. Like `alternate`, it finds its own size."""
+    views = [View.of(crop.grey, max(kernel.shape) + 8, crop.clipped) for crop in crops]
+    for _ in range(rounds):
+        kernel = recentred(pruned(_round(views, kernel), FAINTEST, SMALLEST_ISLAND), 0, widest)
+    return kernel
+
+
+def _round(views: list[View], kernel: Array) -> Array:
+    """The result is a square with room for the kernel to grow."""
+    side = max(LEAST_SIDE, (max(kernel.shape) + ROOM) // 8 * 8 + 7)
     wide = (2 * side + 1, 2 * side + 1)
     cross, auto = np.zeros(wide, np.float32), np.zeros((side, side), np.float32)
     for view in views:
