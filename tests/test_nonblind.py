@@ -112,7 +112,7 @@ def test_tiles_restore_as_one_piece_does(photograph, monkeypatch, model):
         blur = shake_poses(np.random.default_rng(2), sharp.shape, 9, 3)
         shot = pose_blur(sharp, blur)
     whole = deconvolve(noisy(shot), blur, ENCODED).image
-    monkeypatch.setattr(engine, "LARGEST_TILE_SIDE", 100)
+    monkeypatch.setattr(engine, "LARGEST_GRID_SIDE", 190)
     tiled = deconvolve(noisy(shot), blur, ENCODED).image
     assert psnr(whole, sharp) > psnr(shot, sharp) + 5
     assert not np.array_equal(tiled, whole)

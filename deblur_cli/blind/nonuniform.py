@@ -29,7 +29,7 @@ LEAD = 0.02
 # Roll moves the corners by this many pixels of the first trial. The lattice's coarseness alone
 # gives about 1, so it takes more to go on where the kernel matches well, or where it matches
 # nothing, as on a sharp picture.
-KERNEL_MATCHES = (0.05, FAILED, 0.45)
+KERNEL_MATCHES = (0.05, 0.42, 0.48)
 LEAST_ROLLS = (1.15, 0.9, 1.5)
 # So much roll leads the uniform kernel astray.
 STRONG_ROLL = 1.8

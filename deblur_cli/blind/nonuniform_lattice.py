@@ -14,6 +14,7 @@ from deblur_cli.core.poses import PoseWeights
 ROLL_RADIUS = 0.7
 # A camera's path is a thin curve. The cap bounds the time that a wrong, swollen one can take.
 MOST_POSES = 600
+STRAY_WEIGHT = 0.004
 
 
 def lattice_steps(shape: tuple[int, ...]) -> Array:
@@ -71,6 +72,17 @@ def pruned_poses(blur: PoseWeights, faintest: float) -> PoseWeights:
     islands, _ = ndimage.label(kept, np.ones((3, 3, 3)))
     mass = np.bincount(islands.ravel(), (lattice.density * kept).ravel())
     return lattice.poses((mass >= min(SMALLEST_ISLAND, mass.max()))[islands] & used)
+
+
+def without_strays(blur: PoseWeights) -> PoseWeights:
+    """Drop the outermost poses: they weigh next to nothing, but widen every tile's margin."""
+    distance = np.linalg.norm(blur.poses / lattice_steps(blur.shape), axis=1)
+    kept = distance <= np.quantile(
+        distance, 1 - STRAY_WEIGHT, weights=blur.weights, method="inverted_cdf"
+    )
+    return replace(
+        blur, poses=blur.poses[kept], weights=blur.weights[kept] / blur.weights[kept].sum()
+    )
 
 
 def enlarged(blur: PoseWeights, shape: tuple[int, ...]) -> PoseWeights:

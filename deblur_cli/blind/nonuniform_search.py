@@ -1,6 +1,7 @@
 """Coarse to fine: alternate between the latent image and the pose weights, from rival starts."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,13 +17,18 @@ from deblur_cli.blind.nonuniform_evidence import (
     whole_crop,
 )
 from deblur_cli.blind.nonuniform_fit import Cell, cut_cells, fit_poses
-from deblur_cli.blind.nonuniform_lattice import enlarged, pruned_poses, with_neighbours
+from deblur_cli.blind.nonuniform_lattice import (
+    enlarged,
+    pruned_poses,
+    with_neighbours,
+    without_strays,
+)
 from deblur_cli.blind.pyramid_search import widest_kernel
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.fourier import fft, ifft
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.imprint import spread_windows
+from deblur_cli.core.imprint import contrast, spread_windows
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.pose_blur import PoseBlur
 from deblur_cli.core.poses import PoseWeights, kernel_at
@@ -41,7 +47,7 @@ CHOICE_SIDES = (400, 1100)
 CHOICE_REACH = 10
 # Each rival's tactic at each level, down to the one before that.
 FROM_KERNEL = (SETTLE, SETTLE)
-FROM_NO_BLUR = ((BOLD, BOLD, BOLD), (BOLD, BOLD, FIRM, FIRM, SETTLE))
+FROM_NO_BLUR = ((BOLD, BOLD, FIRM), (BOLD, BOLD, FIRM, FIRM, SETTLE))
 SHORTEST_SIDE = 24
 # A blur that reaches this far in its own pixels is refined no further.
 AMPLE_REACH = 44
@@ -50,7 +56,8 @@ CELL_SIDE = 48
 FEWEST_CELLS_PER_SIDE = 4
 # Pictures of more pixels than this are sampled by four crops.
 MOST_PIXELS = 450_000
-SMALLEST_CROP = 300
+SMALLEST_CROP = 320
+CROP_PLACES = (0.08, 0.16, 0.24, 0.76, 0.84, 0.92)
 
 
 class PoseSearch:
@@ -71,13 +78,12 @@ class PoseSearch:
 
     def best_of(self, first: PoseWeights, contested: bool) -> PoseWeights:
         """If `contested`, `first` meets rivals that owe nothing to the uniform kernel."""
-        blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-
-        def finalist(tactics: tuple[Tactic, ...]) -> PoseWeights:
-            return self._at(self._choice, self._grown(blank, tactics) if tactics else first, SETTLE)
-
-        rivals = list(thread_map(finalist, (*FROM_NO_BLUR, ()) if contested else [()]))
-        return max(rivals, key=FrameJudge(self._scene, first, self._choice - 1).match)
+        best = first
+        if contested:
+            blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
+            rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
+            best = max(rivals, key=FrameJudge(self._scene, first, self._choice).match)
+        return self._at(self._choice, best, SETTLE)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
         """Carry the winner down the pyramid, for as long as finer scales can help."""
@@ -89,7 +95,7 @@ class PoseSearch:
         return blur
 
     def at_full_size(self, blur: PoseWeights) -> PoseWeights:
-        return enlarged(blur.centred(), self._scene.shape)
+        return enlarged(without_strays(blur).centred(), self._scene.shape)
 
     def _grown(self, blur: PoseWeights, tactics: tuple[Tactic, ...]) -> PoseWeights:
         for remaining, tactic in zip(range(len(tactics), 0, -1), tactics, strict=True):
@@ -113,9 +119,7 @@ def alternate_poses(
     """Improve `blur` in the pixels of `whole`. Its support follows its weights, up to `widest`."""
     shape = whole.grey.shape
     blur = blur.scaled(shape).centred()
-    windows = spread_windows(shape, max(shape), (0.5,))
-    if whole.grey.size > MOST_PIXELS:
-        windows = spread_windows(shape, max(SMALLEST_CROP, 8 * max(blur.reach)), (0.22, 0.78))
+    windows = _windows(whole, max(SMALLEST_CROP, 8 * max(blur.reach)))
     room = tuple(2 * reach - 3 for reach in blur.reach)
     views = [(Canvas(part_of(whole, window), room), window) for window in windows]
     quarter = slice(0, shape[0] // 2), slice(0, shape[1] // 2)
@@ -127,6 +131,22 @@ def alternate_poses(
         cells = list(chain(*thread_map(measure, views)))
         blur = pruned_poses(fit_poses(candidates, cells, settings.gamma), tactic.faintest)
     return blur
+
+
+def _windows(whole: Crop, side: int) -> list[Window]:
+    """The whole picture, or in a large one the best crop of each quarter."""
+    height, width = whole.grey.shape
+    if height * width <= max(MOST_PIXELS, 4 * side**2):
+        return [(slice(0, height), slice(0, width))]
+    quarters: dict[tuple[bool, bool], list[Window]] = defaultdict(list)
+    for rows, columns in spread_windows((height, width), side, CROP_PLACES):
+        quarter = rows.start + rows.stop > height, columns.start + columns.stop > width
+        quarters[quarter].append((rows, columns))
+
+    def interest(window: Window) -> float:
+        return contrast(whole.grey[window], whole.clipped[window])
+
+    return [max(windows, key=interest) for windows in quarters.values()]
 
 
 def _cells(

@@ -95,3 +95,11 @@ def spread_windows(
         return [slice(start, start + size) for start in sorted(starts)]
 
     return list(product(spans(shape[0]), spans(shape[1])))
+
+
+def contrast(crop: Array, clipped: Array) -> float:
+    """How much a crop can tell about its blur: strong edges both ways, and little clipping."""
+    stride = max(1, len(crop) // 48)
+    sample = crop[::stride, ::stride]
+    weaker = min(np.abs(np.diff(sample, axis=axis)).sum() for axis in (0, 1))
+    return float(weaker / (1 + 50 * clipped[::stride, ::stride].mean()))

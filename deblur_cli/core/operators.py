@@ -62,10 +62,19 @@ class Operator(Protocol):
     def adjoint(self, plane: Array) -> Array: ...
 
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
-        """(K'SK + P)^-1 K'S residual. The filter is kept for each penalty."""
+        """(K'SK + P)^-1 K'S residual. The last two filters are kept."""
 
     def fit(self, blurred: Array) -> QuadraticStep:
         """The solver's quadratic step towards `blurred`."""
+
+
+class RecentFilters(dict[Penalty, Array]):
+    """Keeps the last two, for callers that take turns between a bold and a cautious one."""
+
+    def __setitem__(self, penalty: Penalty, spectrum: Array) -> None:
+        if len(self) == 2:
+            del self[next(iter(self))]
+        super().__setitem__(penalty, spectrum)
 
 
 def pinned_spectrum(terms: Terms, shape: Shape) -> Array:
@@ -84,7 +93,7 @@ class UniformBlur:
         data = pinned_spectrum(terms, grid.shape)
         self._weighted = self.spectrum * data
         self._normal = power(self.spectrum) * data
-        self._wiener_filters: dict[Penalty, Array] = {}
+        self._wiener_filters = RecentFilters()
 
     def forward(self, plane: Array) -> Array:
         return ifft(product(fft(plane), self.spectrum))

@@ -18,6 +18,7 @@ from deblur_cli.core.operators import (
     Operator,
     Penalty,
     QuadraticStep,
+    RecentFilters,
     UniformBlur,
     pinned_spectrum,
 )
@@ -25,6 +26,8 @@ from deblur_cli.core.poses import Blur, PoseWeights
 
 # How far, in pixels, a typical tap may move from one node to the next.
 DRIFT = 0.8
+# A blur that reaches further is known less finely, and may drift in proportion.
+CRISP_REACH = 28
 SPACING_LIMITS = (24, 384)
 # The least width of the blend between two nodes, as a share of their spacing.
 FADE = 0.5
@@ -54,7 +57,9 @@ class _Axis:
         )
         used = (step + fade) / 2
         hats = np.clip((used - distance) / fade, 0, 1) * (np.abs(offset) < used)
-        self.hats = hats.astype(np.float32)
+        self.hats, self.hat_of_node = np.unique(
+            hats.astype(np.float32), axis=0, return_inverse=True
+        )
         ramp = np.clip((self.size / 2 - np.abs(offset)) / (self.size / 2 - used), 0, 1)
         self.taper = np.sin(np.pi / 2 * ramp) ** 2
 
@@ -79,7 +84,8 @@ class PoseBlur:
     ) -> None:
         self.grid = grid
         reach = poses.reach
-        spacing = float(np.clip(DRIFT / max(poses.variation, 1e-9), *SPACING_LIMITS))
+        drift = DRIFT * max(1.0, max(reach) / CRISP_REACH)
+        spacing = float(np.clip(drift / max(poses.variation, 1e-9), *SPACING_LIMITS))
         self._down, self._across = down, across = [
             _Axis(length, spacing, margin) for length, margin in zip(grid.shape, reach, strict=True)
         ]
@@ -92,12 +98,13 @@ class PoseBlur:
             ]
         )
         self._windows = list(product(down.spans, across.spans))
-        self._hats = [np.outer(*pair) for pair in product(down.hats, across.hats)]
+        # All nodes but the end ones share a hat.
+        hats = [[np.outer(y, x) for x in across.hats] for y in down.hats]
+        self._hats = [hats[i][j] for i, j in product(down.hat_of_node, across.hat_of_node)]
         self._taper = np.outer(down.taper, across.taper)
         self._data = pinned_spectrum(terms, self._tile)
         self._power = power(self._spectra)
-        self._wiener_filters: dict[Penalty, Array] = {}
-        self._last_filters: dict[Penalty, Array] = {}
+        self._wiener_filters = RecentFilters()
 
     def forward(self, plane: Array) -> Array:
         return self._filter(plane, self._spectra)
@@ -116,7 +123,7 @@ class PoseBlur:
 
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
         """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
-        return self._filter(residual, self._wiener(penalty, self._wiener_filters), inverse=True)
+        return self._filter(residual, self._wiener(penalty), inverse=True)
 
     def fit(self, blurred: Array) -> QuadraticStep:
         def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
@@ -125,19 +132,16 @@ class PoseBlur:
             tie = max(0.0, ANCHOR * penalty.gradient - penalty.intensity)
             penalty = Penalty(penalty.gradient, penalty.intensity + tie)
             image = ifft(fft(pull + tie * last.image) / penalty.spectrum(self.grid.shape))
-            if penalty not in self._last_filters:
-                self._last_filters.clear()
-            filters = self._wiener(penalty, self._last_filters)
-            image += self._filter(blurred - self.forward(image), filters, inverse=True)
+            image += self.wiener(blurred - self.forward(image), penalty)
             return Estimate(image, lambda: self.forward(image))
 
         return step
 
-    def _wiener(self, penalty: Penalty, cache: dict[Penalty, Array]) -> Array:
-        if penalty not in cache:
-            damping = penalty.spectrum(self._tile) / self._data
-            cache[penalty] = self._spectra / (self._power + damping)
-        return cache[penalty]
+    def _wiener(self, penalty: Penalty) -> Array:
+        if penalty not in self._wiener_filters:
+            denominator = self._power + penalty.spectrum(self._tile) / self._data
+            self._wiener_filters[penalty] = np.divide(self._spectra, denominator, out=denominator)
+        return self._wiener_filters[penalty]
 
     def _filter(self, plane: Array, spectra: Array, inverse: bool = False) -> Array:
         if plane.ndim == 3:

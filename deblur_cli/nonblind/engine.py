@@ -31,7 +31,8 @@ MOST_NOISE = 0.06
 # With more than this share at white, a picture blurred on its stored values is on a white ground.
 WHITE_GROUND = 0.18
 TILE_SIDE = 768
-LARGEST_TILE_SIDE = 1536
+# With its margins and padding. The learned prior takes about 0.9 GB for such a tile.
+LARGEST_GRID_SIDE = 1300
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,16 @@ def deconvolve(
         sharp = from_planes(tile.operator.grid.crop(planes))
         return levels.restore(sharp + _unblurred_share(tile.kernel) * (picture[window] - sharp))
 
-    margin = 2 * max(blur_reach(blur)) + 16
-    side = int(np.clip(10 * margin, TILE_SIDE, LARGEST_TILE_SIDE))
+    side, margin = _tiling(max(blur_reach(blur)))
     sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
     return NonblindResult(sharp, tone, noise * levels.span)
+
+
+def _tiling(reach: int) -> tuple[int, int]:
+    """Side and margin. Tiles grow with the blur, to spend less on margins, while memory lasts."""
+    margin = 3 * reach // 2 + 16
+    affordable = max(LARGEST_GRID_SIDE - 2 * (margin + reach), 2 * margin)
+    return min(max(TILE_SIDE, 16 * margin), affordable), margin
 
 
 def _unblurred_share(kernel: Array) -> float:

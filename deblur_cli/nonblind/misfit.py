@@ -4,7 +4,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_spectrum, power
-from deblur_cli.core.imprint import spread_windows
+from deblur_cli.core.imprint import contrast, spread_windows
 from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import Blur, blur_reach, kernels_across
@@ -32,19 +32,13 @@ def effective_noise(blurred: Array, blur: Blur) -> float:
         return white
     side = max(PROBE_SIDE, 6 * max(blur_reach(blur)))
     windows = spread_windows(blurred.shape, side, PROBE_PLACES)
-    windows.sort(key=lambda window: -_interest(blurred[window][:: side // 40, :: side // 40]))
     # Green alone: grey would average some of the noise away.
     plane = blurred if blurred.ndim == 2 else blurred[..., 1]
+    windows.sort(key=lambda window: -contrast(plane[window], plane[window] > CLIPPED))
     fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows[:PROBES]]
     floor, erased = np.median(fits, axis=0)
     # Under a mild blur, fine texture cannot be told from a noise floor.
     return float(np.clip(floor, white, white * (1 + MOST_EXCESS * erased**4)))
-
-
-def _interest(sample: Array) -> float:
-    """A kernel's errors show where there is contrast. Clipping would pass for them."""
-    steps = np.abs(np.diff(sample, axis=0)).sum() + np.abs(np.diff(sample, axis=1)).sum()
-    return float(steps / (1 + 50 * np.mean(sample > CLIPPED)))
 
 
 def _spectral_floor(crop: Array, kernels: Array) -> tuple[float, float]:
