@@ -23,6 +23,7 @@ SWEEP = [
     *({"omega": omega} for omega in (0, 0.2, 0.5, 0.9)),
     *({"em_rounds": rounds} for rounds in (2, 3, 5)),
 ]
+AS_PUBLISHED = {"keep_colour": False, "keep_sharp": False}
 
 
 def _pair(method, **settings):
@@ -33,9 +34,9 @@ def _pair(method, **settings):
 METHODS = {
     "Blurred shot": lambda blurred, noisy: blurred,
     "Denoise and warp": baselines.denoise_and_warp,
-    "OGMM": _pair("ogmm", eta=0, keep_colour=False),
-    "With detail layer": _pair("ogmm", keep_colour=False),
-    "And local colour": _pair("ogmm"),
+    "OGMM": _pair("ogmm", eta=0, **AS_PUBLISHED),
+    "With detail layer": _pair("ogmm", **AS_PUBLISHED),
+    "OGMM's defaults": _pair("ogmm"),
     "Fusion": _pair("fusion"),
 }
 
@@ -80,7 +81,7 @@ def sweep(scenes, seed):
     ogmm(*cases[0][1:], OgmmSettings())  # loads the compiled code
     print_header("s1", "s2", "omega", "EM rounds", "PSNR / SSIM / MSE", "Seconds a picture")
     for changes in SWEEP:
-        s = OgmmSettings(eta=0, keep_colour=False, **changes)
+        s = OgmmSettings(eta=0, **AS_PUBLISHED, **changes)
         seconds, results = zip(*(timed(ogmm, *case[1:], s) for case in cases), strict=True)
         print_row(
             s.s1, s.s2, s.omega, s.em_rounds, _scores(results, cases), f"{np.mean(seconds):.2f}"

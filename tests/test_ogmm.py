@@ -122,3 +122,9 @@ def test_compiling_is_announced_once_even_with_nowhere_to_cache(caplog, monkeypa
     with caplog.at_level(logging.WARNING):
         assert [function(1) for function in functions] == [2, 3]
     assert caplog.text.count("compiling") == 1
+
+
+def test_a_sharp_long_shot_is_not_made_grainy(photograph):
+    noisy = photograph + np.random.default_rng(0).normal(0, 0.1, photograph.shape).astype("f4")
+    kept, published = (ogmm(photograph, noisy, OgmmSettings(keep_sharp=k)) for k in (True, False))
+    assert np.abs(kept - photograph).mean() < np.abs(published - photograph).mean() / 10

@@ -8,10 +8,11 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.arrays import Array, masked, resize, to_grey
 from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.pair.guide import fitted, shrunk
 from deblur_cli.pair.ogmm_patches import patch_em
 from deblur_cli.settings.ogmm import OgmmSettings
 
@@ -47,13 +48,33 @@ def ogmm(
         image, mask = add_detail(image, guide, farneback_flow(image, guide), settings, progress)
         if trace:
             trace("detail-mask", mask.astype(np.float32))
-    return with_colour_of(blurred, image) if settings.keep_colour else image
+    if settings.keep_colour:
+        image = with_colour_of(blurred, image)
+    return where_sharper(blurred, image) if settings.keep_sharp else image
+
+
+def where_sharper(blurred: Array, image: Array) -> Array:
+    """Go back to the long shot wherever `image` has gained grain but no stronger edges."""
+    before, after = (_edge_power(to_grey(shot)) for shot in (blurred, image))
+    grain = float(np.quantile(after, 0.2)) + 1e-9
+    here = (after - grain) / (before + 6 * grain)
+    # If the edges have gained overall, the whole shot was blurred, its faint areas too.
+    overall = (after.mean() - grain) / (before.mean() + 1e-9) - 0.3
+    gain = np.clip(2 * (np.maximum(here, overall) - 1), 0, 1)
+    result = masked(image - blurred, cv2.resize(gain.astype(np.float32), image.shape[1::-1]))
+    result += blurred
+    return result
+
+
+def _edge_power(grey: Array) -> Array:
+    """Local mean squared gradient, on a coarse grid."""
+    power = cv2.magnitude(cv2.Sobel(grey, -1, 1, 0), cv2.Sobel(grey, -1, 0, 1)) ** 2
+    return cv2.GaussianBlur(shrunk(power, COLOUR_GRID), (0, 0), 2.5)
 
 
 def with_colour_of(blurred: Array, image: Array) -> Array:
     """Give `image` the long shot's local means, which no tone curve on the short one can match."""
-    scale = min(1, COLOUR_GRID / max(image.shape[:2]))
-    small = tuple(math.ceil(side * scale) for side in image.shape[:2])
+    small = fitted(image.shape, COLOUR_GRID)
     missing = np.atleast_3d(resize(blurred, small) - resize(image, small))
     brightness = missing.mean(axis=2, keepdims=True)
     parts = ((brightness, BRIGHTNESS_REACH), (missing - brightness, COLOUR_REACH))

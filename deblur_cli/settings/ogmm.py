@@ -44,6 +44,9 @@ class OgmmSettings(Section):
     stride: int = Field(
         default=2, ge=1, le=15, description="Pixels between patches; at most s1 is used."
     )
+    keep_sharp: bool = Field(
+        default=True, description="Keep the blurred shot where OGMM does not sharpen it."
+    )
     keep_colour: bool = Field(
         default=True, description="Restore the blurred shot's local brightness and colour."
     )
