@@ -76,9 +76,12 @@ def estimate_poses(
     poses = PoseSearch(scenes[tone], uniform, settings, terms).refined(poses, progress)
     match = FrameJudge(scenes[tone], uniform).match(poses)
     log.debug("camera poses match the frame at %.2f", match)
-    strong = _roll(poses, first.shape) > STRONG_ROLL
-    better = match > bar + LEAD or (strong and (match > bar or bar < FAILED))
-    return (search.at_full_size(poses), tone) if match > CREDIBLE and (better or forced) else None
+    if min(roll, _roll(poses, first.shape)) > STRONG_ROLL:
+        # Regular texture can flatter a kernel's match, but seldom feigns this much roll.
+        accepted = match > CREDIBLE / 2 and (match > bar or bar < KERNEL_MATCHES[1])
+    else:
+        accepted = match > CREDIBLE and match > bar + LEAD
+    return (search.at_full_size(poses), tone) if accepted or (forced and match > CREDIBLE) else None
 
 
 def _roll(blur: PoseWeights, shape: tuple[int, int]) -> float:
