@@ -48,6 +48,7 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
         penalties = network_constant(network, "penalties") * (levels**2 * (1, CAUTION))[:, None]
         bold, cautious = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
         stacks = {"latent": latent, "bold": bold, "cautious": cautious, "misfit": misfit}
+        previous = latent
         latent, memory = run_network(
             network,
             **{name: np.broadcast_to(stack, (3, *grid.shape)) for name, stack in stacks.items()},
@@ -58,6 +59,10 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
         )
         if len(residual) == 1:
             latent = latent.mean(axis=0, keepdims=True)
+    if tile.tone == "linear" and tile.clipped.any():
+        # The last step, which no residual checks, tends to dim and tint what should stay white.
+        lost = np.maximum(np.minimum(previous, 1) - latent, 0)
+        latent = latent + lost * np.clip((previous - 0.7) / 0.35, 0, 1)
     if settings.smoothness < 1:
         latent = latent + (1 - settings.smoothness) * _grain(tile, latent)
     sharp = to_encoded(latent) if tile.tone == "linear" else latent

@@ -55,7 +55,9 @@ def shoot(camera: Camera, scenes: Tensor, kernels: Tensor, grey_share: float) ->
     crispness = uniform(count, 0, 0.8) * chance(count, 0.15) * from_sensor
     noisy = noisy + crispness * (noisy - soften(noisy, uniform(count, 0.7, 1.3)))
     stored = camera.store(noisy, 0.8).where(from_sensor, camera.store(noisy, 0.1))
-    return Shots(sharp, grey_where(grey, stored), linear, grey)
+    # The truth is what a still camera would have stored, so highlights stay white.
+    still = (to_encoded(light).clamp(min=0) ** (1 / bend)).clamp(max=1)
+    return Shots(still.where(linear, sharp), grey_where(grey, stored), linear, grey)
 
 
 def frame(batch: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
