@@ -27,9 +27,10 @@ from deblur_cli.settings.blind import BlindSettings
 # A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
 OVERFIT = 0.04
 AKIN = 0.7
-# Values of `linear_lead`. A near tie goes to linear light, since that is what cameras do.
+# In units of `linear_lead`. Clipped lights spoil the trial in linear light, yet suggest a camera.
 SURELY_ENCODED = -0.06
-LIKELY_ENCODED = -0.015
+CLIPPED_ALLOWANCE = 0.02
+SOME_CLIPPED = 0.02
 
 
 def settle_tone(
@@ -44,7 +45,8 @@ def settle_tone(
         return "encoded", guess
     # A kernel favours the tone that it was fitted in, and the search runs on encoded values.
     trial = polish(scenes["linear"], guess, 1, replace(FINE, rounds=4), settings, terms)
-    if linear_lead(picture, trial.at(0).kernel, noise) < LIKELY_ENCODED:
+    allowance = CLIPPED_ALLOWANCE if scenes["linear"].clipped_share > SOME_CLIPPED else 0
+    if linear_lead(picture, trial.at(0).kernel, noise) < -allowance:
         return "encoded", guess
     return "linear", trial
 

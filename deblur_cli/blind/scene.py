@@ -69,6 +69,11 @@ class Scene:
         """The level at which the picture has about the area of a square of this side."""
         return max(0, round(math.log2(self.shape[0] * self.shape[1] / side**2)))
 
+    @property
+    def clipped_share(self) -> float:
+        """The share of the picture that is clipped light."""
+        return float(self._clipped[self.level_of(THUMBNAIL_SIDE)].mean()) / 255
+
     def shape_at(self, level: int) -> tuple[int, ...]:
         return self._grey[level].shape
 
