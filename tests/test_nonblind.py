@@ -12,7 +12,7 @@ from deblur_cli.core.metrics import psnr
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.tone import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
-from deblur_cli.nonblind import deconvolve, engine
+from deblur_cli.nonblind import deconvolve, engine, tv
 from deblur_cli.settings.nonblind import NonblindSettings
 
 TV = NonblindSettings(final_prior="tv")
@@ -117,6 +117,15 @@ def test_tiles_restore_as_one_piece_does(photograph, monkeypatch, model):
     assert psnr(whole, sharp) > psnr(shot, sharp) + 5
     assert not np.array_equal(tiled, whole)
     assert psnr(tiled, sharp) > psnr(whole, sharp) - 0.4
+
+
+def test_poses_stay_stable_under_a_weak_prior(photograph, monkeypatch):
+    sharp = photograph[..., 1]
+    poses = shake_poses(np.random.default_rng(2), sharp.shape, 12, 6).centred()
+    shot = noisy(pose_blur(sharp, poses), 0.001)
+    monkeypatch.setattr(tv, "ROUNDS", 80)
+    restored = deconvolve(shot, poses, ENCODED.model_copy(update={"mu": 1e-4})).image
+    assert psnr(restored, sharp) > psnr(shot, sharp) + 5
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (3, 200), (150, 5, 3), (33, 35, 3)])

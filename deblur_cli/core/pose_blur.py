@@ -33,6 +33,8 @@ SPACING_LIMITS = (24, 384)
 FADE = 0.5
 # The least intensity penalty in a quadratic step, relative to the gradient penalty.
 ANCHOR = 0.05
+# How much the difference between neighbouring kernels damps a tile's inverse filter.
+GUARD = 0.15
 
 
 class _Axis:
@@ -103,7 +105,8 @@ class PoseBlur:
         self._hats = [hats[i][j] for i, j in product(down.hat_of_node, across.hat_of_node)]
         self._taper = np.outer(down.taper, across.taper)
         self._data = pinned_spectrum(terms, self._tile)
-        self._power = power(self._spectra)
+        self._power = _guarded_power(self._spectra.reshape(len(down.nodes), -1, *self._tile))
+        self._rim = np.outer(*map(_rim_fade, grid.shape, grid.frame))
         self._wiener_filters = RecentFilters()
 
     def forward(self, plane: Array) -> Array:
@@ -123,7 +126,7 @@ class PoseBlur:
 
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
         """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
-        return self._filter(residual, self._wiener(penalty), inverse=True)
+        return self._filter(residual * self._rim, self._wiener(penalty), inverse=True)
 
     def fit(self, blurred: Array) -> QuadraticStep:
         def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
@@ -161,6 +164,23 @@ class PoseBlur:
     def _inside(self, extended: Array) -> Array:
         height, width = self.grid.shape
         return extended[self._down.lead :, self._across.lead :][:height, :width]
+
+
+def _guarded_power(lattice: Array) -> Array:
+    """|K|^2 per tile, raised where neighbours differ: what one kernel erases, the next may pass."""
+    total = power(lattice)
+    for axis in (0, 1):
+        disagreement = GUARD * power(np.diff(lattice, axis=axis))
+        along, step = np.moveaxis(total, axis, 0), np.moveaxis(disagreement, axis, 0)
+        along[1:] += step
+        along[:-1] += step
+    return total.reshape(-1, *lattice.shape[2:])
+
+
+def _rim_fade(length: int, frame: slice) -> Array:
+    """Where the grid wraps round, unlike kernels meet, and inverting a residual there diverges."""
+    ramp = np.interp(np.arange(length), (-1, frame.start, frame.stop - 1, length), (0, 1, 1, 0))
+    return np.square(ramp, dtype=np.float32)
 
 
 def blur_operator(
