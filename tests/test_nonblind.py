@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from fixtures import KERNEL, blurred
 
-from deblur_cli.core.data_terms import PAN2017
+from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017
 from deblur_cli.core.degrade.blur import pose_blur
 from deblur_cli.core.degrade.shake import shake_kernel, shake_poses
 from deblur_cli.core.metrics import psnr
@@ -13,6 +13,8 @@ from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.tone import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
 from deblur_cli.nonblind import deconvolve, engine, tv
+from deblur_cli.nonblind.highlights import recover_highlights
+from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
 
 TV = NonblindSettings(final_prior="tv")
@@ -117,6 +119,14 @@ def test_tiles_restore_as_one_piece_does(photograph, monkeypatch, model):
     assert psnr(whole, sharp) > psnr(shot, sharp) + 5
     assert not np.array_equal(tiled, whole)
     assert psnr(tiled, sharp) > psnr(whole, sharp) - 0.4
+
+
+def test_highlights_leave_the_rim_alone_under_poses(photograph):
+    sharp = np.minimum(photograph[..., 1] * 1.3, 1)
+    poses = shake_poses(np.random.default_rng(2), sharp.shape, 9, 5).centred()
+    shot, whole = pose_blur(sharp, poses), (slice(0, 192), slice(0, 256))
+    tile = Tile.cut(shot, whole, poses, INTENSITY_ONLY, 0.003, "encoded")
+    assert psnr(tile.operator.grid.crop(recover_highlights(tile))[0], sharp) > psnr(shot, sharp)
 
 
 def test_poses_stay_stable_under_a_weak_prior(photograph, monkeypatch):

@@ -11,6 +11,7 @@ from deblur_cli.core.degrade.blur import pose_blur
 from deblur_cli.core.grid import Grid, gradient, gradient_adjoint
 from deblur_cli.core.metrics import psnr
 from deblur_cli.core.noise import estimate_noise
+from deblur_cli.core.observation import PartialObservation
 from deblur_cli.core.operators import Penalty, UniformBlur
 from deblur_cli.core.pose_blur import PoseBlur, blur_operator
 from deblur_cli.core.poses import PoseWeights
@@ -133,12 +134,15 @@ def test_the_solver_reaches_the_minimum_of_eq_14(photograph, blur):
     blurred = operator.forward(operator.grid.pad(photograph[None, 60:124, 90:170, 1]))
     blurred += 0.01 * noise(*blurred.shape)
 
+    inside = operator.grid.embed(np.ones((64, 80)))
+
     def energy(image):
-        misfit = np.sum((operator.forward(image) - blurred) ** 2)
+        misfit = np.sum(inside * (operator.forward(image) - blurred) ** 2)
         return misfit + 0.01 * np.hypot(*gradient(image)).sum()
 
     def solved(mu):
-        return solve(operator, blurred, [TotalVariation(mu)], [0.15] * 80)
+        seen = PartialObservation(blurred, inside)
+        return solve(operator, blurred, [TotalVariation(mu)], [0.15] * 80, observation=seen)
 
     assert energy(solved(0.01)) < min(energy(solved(0.006)), energy(solved(0.016)))
 

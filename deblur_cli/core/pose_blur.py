@@ -33,8 +33,10 @@ SPACING_LIMITS = (24, 384)
 FADE = 0.5
 # The least intensity penalty in a quadratic step, relative to the gradient penalty.
 ANCHOR = 0.05
+# And in absolute terms: a bolder step magnifies the tiling's error more than it mends the image.
+LEAST_ANCHOR = 0.012
 # How much the difference between neighbouring kernels damps a tile's inverse filter.
-GUARD = 0.15
+GUARD = 0.3
 
 
 class _Axis:
@@ -132,7 +134,7 @@ class PoseBlur:
         def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
             # Start from the priors' own minimum, so that tiles invert only a small residual.
             # Gradients alone let that minimum drift, so it is also tied to the last estimate.
-            tie = max(0.0, ANCHOR * penalty.gradient - penalty.intensity)
+            tie = max(0.0, max(ANCHOR * penalty.gradient, LEAST_ANCHOR) - penalty.intensity)
             penalty = Penalty(penalty.gradient, penalty.intensity + tie)
             image = ifft(fft(pull + tie * last.image) / penalty.spectrum(self.grid.shape))
             image += self.wiener(blurred - self.forward(image), penalty)

@@ -64,6 +64,7 @@ def _richardson_lucy(tile: Tile) -> Array:
         ahead = sharp * (sharp / previous) ** (round_ / (round_ + 1.5))
         ratio = seen / np.maximum(tile.operator.forward(ahead), PEDESTAL / 2)
         np.minimum(np.maximum(ratio, least_ratio, out=ratio), most_ratio, out=ratio)
-        ahead *= tile.operator.adjoint(ratio)
+        ratio -= 1  # the adjoint of a non-uniform blur does not keep a constant
+        ahead *= 1 + tile.operator.adjoint(ratio)
         previous, sharp = sharp, np.clip(ahead, PEDESTAL / 4, BRIGHTEST, out=ahead)
     return sharp - pedestal

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
@@ -22,6 +23,10 @@ Tone = Literal["linear", "encoded"]
 
 # Data that reach this far were not clipped at white.
 BEYOND_WHITE = 1.2
+# Cameras compress what is this bright, so beside a clipped light it is a lower bound too.
+SHOULDER = 0.85
+# Where more of the picture is that bright, it is the scene and not a few lights.
+FEW_LIGHTS = 0.05
 # Room, beyond the kernel's own, for opposite edges to meet without a step.
 SLACK = 9
 
@@ -80,7 +85,14 @@ class Tile:
         """Where `blurred` is only a lower bound."""
         peak = float(self.blurred.max())
         ceiling = peak if peak > BEYOND_WHITE else 1.0
-        return (self.blurred > CLIPPED * ceiling) & (self.inside > 0) & (not self.on_white)
+        clipped = self.blurred > CLIPPED * ceiling
+        shoulder = self.blurred > SHOULDER * ceiling
+        if self.tone == "linear" and shoulder.mean() < FEW_LIGHTS:
+            near = cv2.dilate(
+                clipped.max(axis=0).view(np.uint8), np.ones(self.kernel.shape, np.uint8)
+            )
+            clipped = shoulder & (near > 0)
+        return clipped & (self.inside > 0) & (not self.on_white)
 
 
 # Returns the sharp stack, encoded, on the tile's whole grid.
