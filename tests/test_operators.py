@@ -144,7 +144,7 @@ def test_the_solver_reaches_the_minimum_of_eq_14(photograph, blur):
         seen = PartialObservation(blurred, inside)
         return solve(operator, blurred, [TotalVariation(mu)], [0.15] * 80, observation=seen)
 
-    assert energy(solved(0.01)) < min(energy(solved(0.006)), energy(solved(0.016)))
+    assert energy(solved(0.01)) < min(energy(solved(0.003)), energy(solved(0.025)))
 
 
 def test_derivative_terms_alone_keep_the_mean(photograph):

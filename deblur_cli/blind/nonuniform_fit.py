@@ -17,8 +17,8 @@ from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
 MOST_CELLS = 100
-# No cell is trusted as if its misfit were under this share of the mean.
-LEAST_MISFIT = 0.2
+# No cell is trusted as if its misfit or energy were under this share of the usual one.
+LEAST_SHARE = 0.2
 # The latent image adapts to the present blur and so understates its error: step past the fit.
 OVERSHOOT = 1.5
 DESCENT_STEPS = 35
@@ -60,14 +60,17 @@ def cut_cells(
     return cells
 
 
-def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWeights:
+def fit_poses(
+    start: PoseWeights, cells: Sequence[Cell], gamma: float, equal_say: bool = False
+) -> PoseWeights:
     """New weights for the poses of `start`, whose blur left the cells' residual.
 
-    `gamma` is in hundredths of the edges' energy, as in the uniform fit.
+    `gamma` is in hundredths of the edges' energy, as in the uniform fit. `equal_say` scales
+    the cells by their energy instead of their misfit.
     """
     if not cells:
         return start
-    cells = _evened(cells)
+    cells = _evened(cells, equal_say)
     side, reach = cells[0].edges.shape[1], start.reach
     height, width = (fast_size(max(side, 2 * margin + WRAP_ROOM)) for margin in reach)
     gather = _projection(start, cells, reach, (height, width))
@@ -95,12 +98,17 @@ def fit_poses(start: PoseWeights, cells: Sequence[Cell], gamma: float) -> PoseWe
     return replace(start, weights=weights / weights.sum()) if weights.any() else start
 
 
-def _evened(cells: Sequence[Cell]) -> list[Cell]:
-    """Cells from all over the frame, each scaled by its misfit, so that dim corners count too."""
+def _evened(cells: Sequence[Cell], equal_say: bool) -> list[Cell]:
+    """Cells from all over the frame, scaled so that dim corners count too."""
     groups = np.array_split(np.arange(len(cells)), min(len(cells), MOST_CELLS))
     chosen = [max((cells[i] for i in group), key=lambda cell: cell.energy) for group in groups]
-    misfits = np.array([np.vdot(cell.residual, cell.residual) for cell in chosen]) + 1e-9
-    gains = ((misfits + LEAST_MISFIT * misfits.mean()) ** -0.5).tolist()
+    if equal_say:
+        sizes = np.array([cell.energy for cell in chosen])
+        usual = np.median(sizes)
+    else:
+        sizes = np.array([np.vdot(cell.residual, cell.residual) for cell in chosen]) + 1e-9
+        usual = sizes.mean()
+    gains = ((sizes + LEAST_SHARE * usual) ** -0.5).tolist()
     return [
         Cell(cell.x, cell.y, cell.energy * gain**2, cell.edges * gain, cell.residual * gain)
         for cell, gain in zip(chosen, gains, strict=True)

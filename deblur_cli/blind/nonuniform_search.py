@@ -41,6 +41,7 @@ from deblur_cli.settings.blind import BlindSettings
 BOLD = Tactic(32, 8, edge_height=0.7, faintest=0.12, smoothness=0, rounds=6)
 FIRM = Tactic(10, 3, edge_height=0.7, faintest=0.09, smoothness=0, rounds=5)
 SETTLE = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=4)
+RESHAPE = replace(SETTLE, first_weight=10, rounds=8)
 REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.035, smoothness=0, rounds=4)
 # Rivals are compared on a picture of this side, or a larger one if the blur would be too small.
 CHOICE_SIDES = (400, 1100)
@@ -78,12 +79,19 @@ class PoseSearch:
 
     def best_of(self, first: PoseWeights, contested: bool) -> PoseWeights:
         """If `contested`, `first` meets rivals that owe nothing to the uniform kernel."""
-        best = first
-        if contested:
-            blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-            rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
-            best = max(rivals, key=FrameJudge(self._scene, first, self._choice).match)
-        return self._at(self._choice, best, SETTLE)
+        if not contested:
+            return self._at(self._choice, first, SETTLE)
+        blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
+        rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
+        best = max(rivals, key=FrameJudge(self._scene, first, self._choice).match)
+
+        # Where the rest of the frame hardly moved, only an equal say lets a blurred corner pull
+        # the poses its way. But that misleads on scenes with few edges, so both are tried.
+        def settled(equal_say: bool) -> PoseWeights:
+            return self._at(self._choice, best, RESHAPE if equal_say else SETTLE, equal_say)
+
+        judge = FrameJudge(self._scene, best, self._choice - 1)
+        return max(thread_map(settled, (False, True)), key=judge.match)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
         """Carry the winner down the pyramid, for as long as finer scales can help."""
@@ -102,10 +110,12 @@ class PoseSearch:
             blur = self._at(min(self._choice + remaining, self._top), blur, tactic)
         return blur.centred()
 
-    def _at(self, level: int, blur: PoseWeights, tactic: Tactic) -> PoseWeights:
+    def _at(
+        self, level: int, blur: PoseWeights, tactic: Tactic, equal_say: bool = False
+    ) -> PoseWeights:
         whole = whole_crop(self._scene, level)
         widest = widest_kernel(self._scene, level, self._settings)
-        return alternate_poses(whole, blur, widest, tactic, self._settings, self._terms)
+        return alternate_poses(whole, blur, widest, tactic, self._settings, self._terms, equal_say)
 
 
 def alternate_poses(
@@ -115,6 +125,7 @@ def alternate_poses(
     tactic: Tactic,
     settings: BlindSettings,
     terms: Terms,
+    equal_say: bool,
 ) -> PoseWeights:
     """Improve `blur` in the pixels of `whole`. Its support follows its weights, up to `widest`."""
     shape = whole.grey.shape
@@ -129,7 +140,9 @@ def alternate_poses(
         now = weighted(settings, weight, kernel_at(candidates, quarter), whole.noise)
         measure = partial(_cells, candidates, now, tactic.edge_height, terms)
         cells = list(chain(*thread_map(measure, views)))
-        blur = pruned_poses(fit_poses(candidates, cells, settings.gamma), tactic.faintest)
+        blur = pruned_poses(
+            fit_poses(candidates, cells, settings.gamma, equal_say), tactic.faintest
+        )
     return blur
 
 
