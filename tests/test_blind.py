@@ -139,3 +139,15 @@ def test_no_credible_kernel_raises_with_advice(grey):
 def test_refusals_name_the_cause(shape, settings, message):
     with pytest.raises(DeblurError, match=message):
         deblur_blind(np.zeros(shape, np.float32), BlindSettings(**settings))
+
+
+def test_dense_print_on_pure_white_is_a_page_and_gets_sharper():
+    rng, page = np.random.default_rng(0), np.full((192, 320), 255, np.uint8)
+    for row in range(1, 9):
+        words = "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz     "), 70))
+        cv2.putText(page, words, (4, 22 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.4, 0, 1, cv2.LINE_AA)
+    sharp = page / np.float32(255)
+    shot = noisy(blurred(sharp, SHAKE))
+    result = deblur_blind(shot, uniform(), TV)
+    assert (result.status, result.tone) == ("deblurred", "encoded")
+    assert gain(result.image, shot, sharp) > 1.5

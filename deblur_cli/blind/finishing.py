@@ -29,7 +29,7 @@ OVERFIT = 0.04
 AKIN = 0.7
 # In units of `linear_lead`. Clipped lights spoil the trial in linear light, yet suggest a camera.
 SURELY_ENCODED = -0.06
-CLIPPED_ALLOWANCE = 0.02
+CLIPPED_ALLOWANCE = 0.013
 SOME_CLIPPED = 0.02
 
 
@@ -39,13 +39,16 @@ def settle_tone(
     """Which of `scenes` to go on with, and the guess to start from there."""
     if len(scenes) == 1:
         return next(iter(scenes)), guess
+    if scenes["encoded"].on_paper:  # pure white paper comes from a scanner or a program
+        return "encoded", guess
     rough = guess.at(0).kernel
     noise = effective_noise(picture, rough)
     if linear_lead(picture, rough, noise) < SURELY_ENCODED:
         return "encoded", guess
     # A kernel favours the tone that it was fitted in, and the search runs on encoded values.
     trial = polish(scenes["linear"], guess, 1, replace(FINE, rounds=4), settings, terms)
-    allowance = CLIPPED_ALLOWANCE if scenes["linear"].clipped_share > SOME_CLIPPED else 0
+    has_lights = scenes["linear"].clipped_share > SOME_CLIPPED and settings.prior != "text"
+    allowance = CLIPPED_ALLOWANCE if has_lights else 0
     if linear_lead(picture, trial.at(0).kernel, noise) < -allowance:
         return "encoded", guess
     return "linear", trial

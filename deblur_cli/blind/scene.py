@@ -25,8 +25,9 @@ INTEREST_SIDE = 600
 KERNELS_PER_CROP = 4
 CROP_SIDE = 352
 MOST_COARSE_NOISE = 4
-# Clipped pixels are avoided only if this share of the edges lies away from them.
+# Clipped pixels are avoided only if this share of the edges, and of the area, lies away from them.
 LEAST_TRUSTED = 0.2
+PAPER_DISTANCE = 5
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,14 @@ class Scene:
         clipped = (picture if picture.ndim == 2 else picture[..., 1]) > CLIPPED
         self._clipped = Pyramid(clipped.view(np.uint8) * np.uint8(255))
         edges, trust = self._thumbnail_edges()
-        if np.vdot(edges, trust) <= LEAST_TRUSTED * edges.sum():
-            self._clipped = Pyramid(np.zeros(plane.shape, np.uint8))  # white paper, not lights
+        # White that runs between all the edges is paper, not clipped lights.
+        fine = self._clipped[self.level_of(CROP_SIDE)] > 64
+        self.on_paper = bool(
+            np.vdot(edges, trust) <= LEAST_TRUSTED * edges.sum()
+            or trust_away_from(fine, PAPER_DISTANCE).mean() < LEAST_TRUSTED
+        )
+        if self.on_paper:
+            self._clipped = Pyramid(np.zeros(plane.shape, np.uint8))
         else:
             edges = edges[trust > 0]
         common, rare = np.percentile(edges, (95, 99.5))

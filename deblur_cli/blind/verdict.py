@@ -32,11 +32,14 @@ SHARPEST_SHARE = 0.07
 FEWEST_CELLS = 3
 # Edge widths that no blur leaves, that few blurs leave, and that only blur leaves.
 CRISP, FINE, BLURRED = 1.2, 1.4, 1.9
+# A part in focus may be this soft, if most of the picture is softer by this much.
+NEARLY_FINE, FOCUS_GAP = 1.6, 0.75
 # The spread, in pixels, of the kernel that a good lens leaves in a picture of one megapixel.
 LENS_SPREAD = 1.1
 # How far a kernel's cost must lie below that of no blur.
 LEAST_GAIN = 0.01
-LEAST_GAIN_IF_FINE = 0.1
+# Fine print gains little even from the right kernel, but a sharp part loses far more than this.
+LEAST_GAIN_IF_FINE = -0.1
 # A match of the spectrum's zeros that chance does not give.
 CLEAR_IMPRINT = 0.27
 CLEAR_IMPRINT_IF_FINE = 0.45
@@ -57,6 +60,14 @@ class Sharpness:
         widths = np.sort(np.concatenate(self._cells, axis=None))
         rank = max(FEWEST_CELLS, int(SHARPEST_SHARE * np.isfinite(widths).sum()))
         return float(widths[min(rank, (len(widths) + 1) // 2) - 1])
+
+    def has_fine_part(self, fineness: float) -> bool:
+        """Are some edges fine, or nearly so and far finer than most, as in a shallow focus?"""
+        if self.width >= NEARLY_FINE * fineness:
+            return False
+        widths = np.concatenate(self._cells, axis=None)
+        usual = float(np.median(widths[np.isfinite(widths)]))
+        return self.width < FINE * fineness or usual - self.width > FOCUS_GAP
 
     def sharpest_judges(self) -> list[Evidence]:
         """Judges that see only the sharpest part."""
@@ -83,7 +94,7 @@ def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness, guided: bool 
     log.debug(
         "the sharpest edges are %.2f wide; the imprint matches at %.2f", sharpness.width, match
     )
-    if sharpness.width < FINE * fineness**0.6:
+    if sharpness.has_fine_part(fineness**0.6):
         # A blur that dwells on one point leaves fine edges too, but then it shows even at them.
         if match < CLEAR_IMPRINT_IF_FINE:
             return "sharp"
