@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from deblur_cli.blind.finishing import finish, settle_tone
 from deblur_cli.blind.nonuniform import estimate_poses
 from deblur_cli.blind.pyramid_search import Guess, search
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
-from deblur_cli.core.arrays import Array
+from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import recentred
 from deblur_cli.core.levels import Levels
@@ -50,9 +48,7 @@ def deblur_blind(
     The result sits at the exposure's mean pose. Raises NoCredibleKernelError if the picture is not
     sharp, yet no estimate explains it better than no blur does.
     """
-    blurred = np.asarray(blurred, np.float32)
-    if not np.isfinite(blurred).all():
-        raise DeblurError("the picture has pixels that are not finite")
+    blurred = checked_image(blurred)
     window = _region(blurred.shape, settings)
     picture = Levels.of(blurred).normalise(blurred[window])
     found = _estimate(picture, settings, nonblind, weights.kernel, progress)

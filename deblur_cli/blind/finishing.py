@@ -27,6 +27,8 @@ from deblur_cli.settings.blind import BlindSettings
 # A free kernel gains about this much evidence by fitting noise, over a simple one akin to it.
 OVERFIT = 0.04
 AKIN = 0.7
+# An L0 finish that ends less like the refiner's than this has strayed into the picture's texture.
+AGREED = 0.9
 # In units of `linear_lead`. Clipped lights spoil the trial in linear light, yet suggest a camera.
 SURELY_ENCODED = -0.06
 CLIPPED_ALLOWANCE = 0.013
@@ -57,14 +59,23 @@ def settle_tone(
 def finish(scene: Scene, guess: Guess, settings: BlindSettings, terms: Terms) -> Guess:
     """Bring out the faint parts of the kernel, unless a simple blur will do as well.
 
-    The refiner has the last word, except over a prior that was chosen for the picture.
+    The refiner has the last word, unless a prior was chosen for the picture and agrees with it.
     """
-    stages: list[Tactic | Learned] = [FINE]
-    if settings.estimator == "learned" and settings.prior == "gradient":
-        stages = [replace(FINE, rounds=2), LEARNED]
-    for tactic in stages:
-        guess = polish(scene, guess, FINISH_CROPS, tactic, settings, terms)
-    return _simplified(scene, guess, settings)
+
+    def polished(*stages: Tactic | Learned) -> Guess:
+        result = guess
+        for tactic in stages:
+            result = polish(scene, result, FINISH_CROPS, tactic, settings, terms)
+        return result
+
+    if settings.estimator == "l0":
+        best = polished(FINE)
+    elif settings.prior == "gradient":
+        best = polished(replace(FINE, rounds=2), LEARNED)
+    else:
+        by_prior, learned = polished(FINE), polished(LEARNED)
+        best = by_prior if kernel_similarity(by_prior.kernel, learned.kernel) > AGREED else learned
+    return _simplified(scene, best, settings)
 
 
 def _simplified(scene: Scene, guess: Guess, settings: BlindSettings) -> Guess:
