@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from fixtures import KERNEL, QUICK, blurred, files_under, save, square_or_die
@@ -148,3 +149,20 @@ def test_a_cluster_without_its_extra_says_what_to_install(deblur, shoot, monkeyp
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = deblur(*COMMAND, "-o", "out", "--scheduler", "unused")
     assert result.exit_code == 2 and "deblur-cli[cluster]" in result.stderr
+
+
+def test_an_unreadable_subfolder_costs_only_itself(deblur, tmp_path, photograph, monkeypatch):
+    (tmp_path / "in" / "locked").mkdir(parents=True)
+    cv2.imwrite(str(tmp_path / "in" / "a.png"), (photograph[:48, :48] * 255).astype("uint8"))
+    scandir = os.scandir
+
+    def guarded(path):  # permissions do not stop root
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    result = deblur("nonblind", "in", "disk:1", "-o", "out", "-j", 1)
+    assert result.exit_code == 1
+    assert "failed: locked" in result.stderr
+    assert (tmp_path / "out" / "a.png").exists()

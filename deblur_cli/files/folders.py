@@ -21,15 +21,19 @@ def list_files(
 ) -> list[Path]:
     """Sorted paths relative to `folder`, at any depth, without hidden files and system litter.
 
-    `leave_out` names folders inside it that hold outputs.
+    `leave_out` names folders inside it that hold outputs. A subfolder that cannot be listed counts
+    as one file, so that it fails alone and is named.
     """
 
-    def refuse(error: OSError) -> None:
-        raise FileError(f"{error.filename}: {(error.strerror or '').lower()}")
+    def note(error: OSError) -> None:
+        if Path(error.filename) == folder:
+            raise FileError(f"{folder}: {(error.strerror or '').lower()}")
+        found.append(Path(error.filename).relative_to(folder))
 
     seen = {path.resolve() for path in (folder, *leave_out)}
-    found, others = [], 0
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+    found: list[Path] = []
+    others = 0
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
         # A link may lead back up the tree.
         here = Path(parent).resolve()
         folders[:] = [
