@@ -118,3 +118,11 @@ def test_pixels_do_not_depend_on_the_threads(photograph, engine):
     finally:
         cv2.setNumThreads(budget)
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("shape", [(40, 40, 4), (40, 40, 1), (0, 40), (40,)])
+def test_arrays_that_are_no_picture_are_refused_by_their_shape(shape):
+    array = np.zeros(shape, np.float32)
+    for engine, more in ((deblur_blind, ()), (deconvolve, ([[1]],)), (deblur_pair, (array,))):
+        with pytest.raises(DeblurError, match="must have the shape"):
+            engine(array, *more)

@@ -6,8 +6,20 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from deblur_cli.errors import DeblurError
+
 # OpenCV's stubs do not keep dtypes, so a narrower alias would need a cast at every call.
 Array = NDArray[Any]
+
+
+def checked_image(image: Array, name: str = "picture") -> Array:
+    """What an engine was given, as float32, unless it is no image."""
+    image = np.asarray(image, np.float32)
+    if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
+        raise DeblurError(f"the {name} must have the shape (H, W) or (H, W, 3), not {image.shape}")
+    if not np.isfinite([image.min(), image.max()]).all():
+        raise DeblurError(f"the {name} has pixels that are not finite")
+    return image
 
 
 def to_grey(image: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deblur_cli.core.arrays import Array
+from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.levels import Levels
@@ -56,10 +56,8 @@ def deconvolve(
     `blur` is pose weights, or a kernel whose origin is (height // 2, width // 2); it need not sum
     to 1. Light from outside the frame is treated as unknown, and clipped pixels as lower bounds.
     """
-    blurred = np.asarray(blurred, np.float32)
+    blurred = checked_image(blurred)
     blur = _checked(blur, blurred.shape)
-    if not np.isfinite(blurred).all():
-        raise DeblurError("the picture has pixels that are not finite")
     levels = Levels.of(blurred)
     white_noise = estimate_noise(blurred)
     levels = replace(levels, span=max(levels.span, white_noise / MOST_NOISE))

@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, resize, to_colour, to_grey
+from deblur_cli.core.arrays import Array, checked_image, resize, to_colour, to_grey
 from deblur_cli.core.levels import Levels
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import map_tiles
@@ -51,8 +51,8 @@ def deblur_pair(
     The result has the long shot's size, brightness and colour, and its view at the mean pose of
     the exposure. `trace` receives named intermediate arrays.
     """
-    blurred, noisy = np.asarray(blurred, np.float32), np.asarray(noisy, np.float32)
-    _check(blurred, noisy)
+    blurred, noisy = checked_image(blurred, "blurred shot"), checked_image(noisy, "noisy shot")
+    _check_shapes(blurred, noisy)
     swapped = _in_wrong_order(blurred, noisy)
     if swapped:
         log.warning("the first shot is the short, noisy one; taking the two in the other order")
@@ -80,10 +80,7 @@ def deblur_pair(
     return PairResult(levels.restore(image), settings.method, swapped)
 
 
-def _check(blurred: Array, noisy: Array) -> None:
-    for name, shot in (("blurred", blurred), ("noisy", noisy)):
-        if not np.isfinite([shot.min(), shot.max()]).all():
-            raise DeblurError(f"the {name} shot has pixels that are not finite")
+def _check_shapes(blurred: Array, noisy: Array) -> None:
     (height, width), (other_height, other_width) = blurred.shape[:2], noisy.shape[:2]
     if abs(np.log(height * other_width / (width * other_height))) > ASPECT_TOLERANCE:
         sizes = f"{width}x{height} and {other_width}x{other_height}"
