@@ -35,7 +35,8 @@ def effective_noise(blurred: Array, blur: Blur) -> float:
     # Green alone: grey would average some of the noise away.
     plane = blurred if blurred.ndim == 2 else blurred[..., 1]
     windows.sort(key=lambda window: -contrast(plane[window], plane[window] > CLIPPED))
-    fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows[:PROBES]]
+    count = min(PROBES, max(1, plane.size // side**2))
+    fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows[:count]]
     floor, erased = np.median(fits, axis=0)
     # Under a mild blur, fine texture cannot be told from a noise floor.
     return float(np.clip(floor, white, white * (1 + MOST_EXCESS * erased**4)))

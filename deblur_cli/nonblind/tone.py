@@ -3,7 +3,7 @@
 import numpy as np
 
 from deblur_cli.core.arrays import Array, resize, to_grey
-from deblur_cli.core.imprint import LONGEST_REACH, SIDE, Imprints, spread_windows
+from deblur_cli.core.imprint import LONGEST_REACH, PLACES, SIDE, Imprints, spread_windows
 from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
 from deblur_cli.core.tone import to_linear
@@ -28,7 +28,9 @@ def linear_lead(blurred: Array, blur: Blur, noise: float) -> float:
     small = (round(side / shrink),) * 2
     if small[0] < SMALLEST_SIDE:
         return 0.0
-    windows = spread_windows(blurred.shape, side)
+    # Crops that mostly overlap would add time and no evidence.
+    places = (0.5,) if max(blurred.shape[:2]) < 1.5 * side else PLACES
+    windows = spread_windows(blurred.shape, side, places)
     kernels = [
         PoseWeights.from_kernel(kernel_at(blur, window), (side, side))
         .scaled(small)
