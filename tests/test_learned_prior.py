@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from deblur_cli.core.arrays import to_grey
-from deblur_cli.core.degrade.blur import convolve
+from deblur_cli.core.degrade.blur import convolve, pose_blur
 from deblur_cli.core.degrade.sensor import capture, gaussian_noise
-from deblur_cli.core.degrade.shake import shake_kernel
+from deblur_cli.core.degrade.shake import shake_kernel, shake_poses
 from deblur_cli.core.metrics import psnr
 from deblur_cli.core.tone import to_linear
-from deblur_cli.nonblind import deconvolve
+from deblur_cli.nonblind import deconvolve, engine
 from deblur_cli.settings.nonblind import NonblindSettings
 
 KERNEL = shake_kernel(np.random.default_rng(1), 15)
@@ -108,3 +108,11 @@ def test_smoothness_trades_grain_for_smoothness(photograph):
     grainy, neutral, smooth = (np.abs(cv2.Laplacian(result, -1)).mean() for result in results)
     assert grainy > 1.1 * neutral
     assert neutral > 1.1 * smooth
+
+
+def test_very_wide_poses_are_undone_at_a_reduced_size(photograph, monkeypatch):
+    monkeypatch.setattr(engine, "AMPLE_REACH", 7)
+    poses = shake_poses(np.random.default_rng(3), photograph.shape, 15, 2)
+    assert engine._resolved_scale(poses) < 0.8
+    blurred = pose_blur(photograph, poses)
+    assert psnr(restored(blurred, poses), photograph) > psnr(blurred, photograph) + 4

@@ -31,7 +31,7 @@ from deblur_cli.core.grid import gradient
 from deblur_cli.core.imprint import contrast, spread_windows
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.pose_blur import PoseBlur
-from deblur_cli.core.poses import PoseWeights, kernel_at
+from deblur_cli.core.poses import AMPLE_REACH, PoseWeights, kernel_at
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.core.tiling import Window
@@ -50,8 +50,6 @@ CHOICE_REACH = 10
 FROM_KERNEL = (SETTLE, SETTLE)
 FROM_NO_BLUR = ((BOLD, BOLD, FIRM), (BOLD, BOLD, FIRM, FIRM, SETTLE))
 SHORTEST_SIDE = 24
-# A blur that reaches this far in its own pixels is refined no further.
-AMPLE_REACH = 44
 
 CELL_SIDE = 48
 FEWEST_CELLS_PER_SIDE = 4

@@ -7,6 +7,9 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 
+# Poses that reach this many pixels are refined no further: finer scales hold little but noise.
+AMPLE_REACH = 44
+
 
 @dataclass(frozen=True, eq=False)
 class PoseWeights:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deblur_cli.core.arrays import Array, checked_image
+from deblur_cli.core.arrays import Array, checked_image, resize
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.levels import Levels
 from deblur_cli.core.network_constants import CLIPPED
 from deblur_cli.core.noise import estimate_noise
-from deblur_cli.core.poses import Blur, PoseWeights, blur_reach
+from deblur_cli.core.poses import AMPLE_REACH, Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
@@ -58,6 +58,22 @@ def deconvolve(
     """
     blurred = checked_image(blurred)
     blur = _checked(blur, blurred.shape)
+    if isinstance(blur, PoseWeights) and (scale := _resolved_scale(blur)) < 1:
+        shape = (round(blur.shape[0] * scale), round(blur.shape[1] * scale))
+        small = _deconvolve(resize(blurred, shape), blur.scaled(shape), settings, weights, progress)
+        return replace(small, image=resize(small.image, blurred.shape))
+    return _deconvolve(blurred, blur, settings, weights, progress)
+
+
+def _resolved_scale(blur: PoseWeights) -> float:
+    """Very wide poses are known only at a reduced size; finer pixels cost much and gain nothing."""
+    reach = max(blur.reach)
+    return max(0.5, AMPLE_REACH / reach) if reach > 1.15 * AMPLE_REACH else 1.0
+
+
+def _deconvolve(
+    blurred: Array, blur: Blur, settings: NonblindSettings, weights: Weights, progress: Progress
+) -> NonblindResult:
     levels = Levels.of(blurred)
     white_noise = estimate_noise(blurred)
     levels = replace(levels, span=max(levels.span, white_noise / MOST_NOISE))
