@@ -45,27 +45,15 @@ class View:
     def of(cls, grey: Array, gap: int, clipped: Array) -> "View":
         """`gap` is the room between opposite edges: a little more than the kernel's width."""
         shape = [2 * fast_size(-(-(length + gap) // 2)) for length in grey.shape]
-        margins = [((n - m) // 2, (n - m + 1) // 2) for n, m in zip(shape, grey.shape, strict=True)]
-        rows, columns = (slice(a, n - b) for (a, b), n in zip(margins, shape, strict=True))
-        grid = Grid((shape[0], shape[1]), (rows, columns))
+        grid = Grid.centred(grey.shape, *shape)
         scaled = (grey - grey.mean()) * (CONTRAST / (grey.std() + 0.01))
         seen = grid.embed(np.ones(grey.shape, np.float32))
         usable = seen - grid.embed(clipped) / 2
-        return cls(grid, np.pad(scaled, margins, "edge"), seen, usable)
+        return cls(grid, grid.extend(scaled), seen, usable)
 
 
-@dataclass(frozen=True)
-class Edges:
-    """On the view's grid. The fit is: edges * (change of kernel) = residual, across and down."""
-
-    latent: Array
-    edges: Array
-    residual: Array
-    trust: Array
-
-
-def find_edges(view: View, operator: Operator) -> Edges:
-    """What the picture would look like sharp, given a blur that is only roughly right."""
+def _find_edges(view: View, operator: Operator) -> tuple[Array, Array]:
+    """Sharp edges and a residual, across and down: edges * (change of kernel) = residual."""
     bold, cautious = (Penalty(gradient=penalty) for penalty in IMAGE_PENALTIES)
     filled = view.blurred
     for _ in range(FILL_ROUNDS):
@@ -78,7 +66,7 @@ def find_edges(view: View, operator: Operator) -> Edges:
         usable=view.usable[None],
     )
     residual = np.array(gradient(filled - operator.forward(latent[0]))) * trust
-    return Edges(latent[0], edges, residual, trust[0])
+    return edges, residual
 
 
 def refine(crops: list[Crop], kernel: Array, widest: int, rounds: int) -> Array:
@@ -95,9 +83,9 @@ def _round(views: list[View], kernel: Array) -> Array:
     wide = (2 * side + 1, 2 * side + 1)
     cross, auto = np.zeros(wide, np.float32), np.zeros((side, side), np.float32)
     for view in views:
-        found = find_edges(view, UniformBlur(kernel, view.grid))
-        spectra = fft(found.edges)
-        cross += spectrum_kernel(product(fft(found.residual), spectra, True).sum(0), wide)
+        edges, residual = _find_edges(view, UniformBlur(kernel, view.grid))
+        spectra = fft(edges)
+        cross += spectrum_kernel(product(fft(residual), spectra, True).sum(0), wide)
         auto += spectrum_kernel(product(spectra, spectra, True).sum(0), auto.shape)
     square = np.pad(kernel, [((side - length) // 2,) * 2 for length in kernel.shape])
     stacks = {"kernel": square[None], "changes": _corrections(auto, cross)}

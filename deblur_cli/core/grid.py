@@ -21,7 +21,10 @@ class Grid:
     @classmethod
     def around(cls, shape: tuple[int, ...], gap: tuple[int, ...]) -> "Grid":
         """Leave at least `gap` (rows, columns) between opposite edges: a kernel's shape or more."""
-        height, width = fast_size(shape[0] + gap[0]), fast_size(shape[1] + gap[1])
+        return cls.centred(shape, fast_size(shape[0] + gap[0]), fast_size(shape[1] + gap[1]))
+
+    @classmethod
+    def centred(cls, shape: tuple[int, ...], height: int, width: int) -> "Grid":
         top, left = (height - shape[0]) // 2, (width - shape[1]) // 2
         return cls((height, width), (slice(top, top + shape[0]), slice(left, left + shape[1])))
 
@@ -39,6 +42,11 @@ class Grid:
             _bridge(layer[:, columns], rows)
             _bridge(layer.T, columns)
         return whole
+
+    def extend(self, plane: Array) -> Array:
+        """Surround a plane with copies of its border, as the networks were trained."""
+        margins = [(s.start, n - s.stop) for s, n in zip(self.frame, self.shape, strict=True)]
+        return np.pad(plane, [(0, 0)] * (plane.ndim - 2) + margins, "edge")
 
     def crop(self, plane: Array) -> Array:
         return plane[..., *self.frame]

@@ -30,7 +30,7 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
     operator, grid = tile.operator, tile.operator.grid
     curvature = LINEAR_CURVATURE if tile.tone == "linear" else ENCODED_CURVATURE
     observed, latent = _start(tile)
-    # How much a change of light shows, and 0 outside the frame.
+    # How much a change of light shows.
     lifted = np.maximum(1 + curvature * tile.light, 0.1)
     slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
     memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
@@ -87,8 +87,7 @@ def _grain(tile: Tile, latent: Array) -> Array:
 def _start(tile: Tile) -> tuple[Array, Array]:
     """The observed light with clipped pixels filled in, and the first latent image."""
     grid = tile.operator.grid
-    margins = [(span.start, n - span.stop) for span, n in zip(grid.frame, grid.shape, strict=True)]
-    observed = np.pad(grid.crop(tile.light), [(0, 0), *margins], "edge")
+    observed = grid.extend(grid.crop(tile.light))
     rough = recover_highlights(tile)
     if rough is None:
         return observed, observed

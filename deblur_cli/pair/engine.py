@@ -65,7 +65,8 @@ def deblur_pair(
     noisy = resize(to_grey(noisy) if blurred.ndim == 2 else to_colour(noisy), blurred.shape)
 
     guide = Guide(noisy, register(blurred, noisy), manual_curves(settings))
-    if guide.curves is None:
+    automatic = guide.curves is None
+    if automatic:
         guide = match_exposure(blurred, guide)
     if settings.method == "ogmm":
         from deblur_cli.pair.ogmm import ogmm as run_ogmm  # numba is slow to import
@@ -76,7 +77,7 @@ def deblur_pair(
             trace("guide", aligned)
         image = run_ogmm(blurred, aligned, ogmm, progress, trace)
     else:
-        image = fuse(blurred, guide, manual_curves(settings) is None, progress, trace)
+        image = fuse(blurred, guide, automatic, progress, trace)
     return PairResult(levels.restore(image), settings.method, swapped)
 
 

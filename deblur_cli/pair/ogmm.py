@@ -135,8 +135,8 @@ def add_detail(
         chosen = cv2.remap(edges, *where, cv2.INTER_NEAREST) > settings.tau
         detail = cv2.remap(clean, *where, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         mask[window][chosen] = True
-        weight = np.float32(settings.eta) * (chosen if image.ndim == 2 else chosen[..., None])
-        blended: Array = image[window] + weight * (detail - image[window])
+        weight = np.float32(settings.eta) * chosen
+        blended: Array = image[window] + masked(detail - image[window], weight)
         return blended
 
     return map_tiles(blend, image.shape, DETAIL_TILE, 1, progress, "detail layer"), mask

@@ -70,8 +70,7 @@ def test_the_prior_runs_as_it_trains(photograph, tone, exported, monkeypatch):
     found = learned.restore_learned(tile, NonblindSettings())
 
     grid = tile.operator.grid
-    margins = [(span.start, n - span.stop) for span, n in zip(grid.frame, grid.shape, strict=True)]
-    blurred = np.pad(grid.crop(tile.blurred), [(0, 0), *margins], "edge")
+    blurred = grid.extend(grid.crop(tile.blurred))
     shot = {"linear": tone == "linear", "grey": False, "noise": 0.01 + NOISE_FLOOR, "terms": 1.0}
     with torch.no_grad():
         expected = task.restore(
