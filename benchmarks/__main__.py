@@ -8,7 +8,7 @@ import click
 from benchmarks import quality, speed, targets
 from benchmarks.ablation import ablation
 from benchmarks.cases import CASES
-from deblur_cli.files.weights_file import read_weights
+from deblur_cli.files.config.weights import read_weights
 
 
 def _selection(names):

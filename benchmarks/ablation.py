@@ -6,8 +6,8 @@ import numpy as np
 
 import deblur_cli
 from benchmarks.measure import print_header, print_row
-from deblur_cli.blind.pyramid_search import estimate_kernel
-from deblur_cli.core import metrics
+from deblur_cli import metrics
+from deblur_cli.blind.uniform.search import estimate_kernel
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import DEFAULT, INTENSITY_ONLY, PAN2017, Weights
 from deblur_cli.files.folders import NameIndex, list_files

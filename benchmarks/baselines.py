@@ -33,7 +33,7 @@ def denoise_and_warp(blurred, noisy):
 
 def numpy_ogmm(blurred, noisy):
     """OGMM with the tests' NumPy transcription in place of the compiled patch EM."""
-    from deblur_cli.pair.ogmm import add_detail, farneback_flow
+    from deblur_cli.pair.ogmm.rounds import add_detail, farneback_flow
     from deblur_cli.settings.ogmm import OgmmSettings
     from tests.ogmm_oracle import patch_em
 

@@ -14,13 +14,13 @@ import numpy as np
 import deblur_cli
 from benchmarks import baselines
 from benchmarks.measure import OUTPUT, run, timed
-from deblur_cli.core import metrics
-from deblur_cli.core.degrade.shots import synthesise
-from deblur_cli.files.decode import read_photo
+from deblur_cli import metrics
+from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.settings.blind import BlindSettings, PriorName
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.pair import PairSettings
 from deblur_cli.settings.synth import SynthSettings
+from deblur_cli.simulate.shots import synthesise
 
 WARM_UP_SIDE = 256
 PAIR, KNOWN, SCORED = ("blurred", "noisy"), ("blurred", "kernels"), ("blurred", "sharp")

@@ -6,15 +6,15 @@ import deblur_cli
 from benchmarks import baselines
 from benchmarks.measure import print_header, print_row, timed
 from benchmarks.scenes import PHOTOGRAPHS, photograph
-from deblur_cli.core import metrics
+from deblur_cli import metrics
 from deblur_cli.core.arrays import to_colour
-from deblur_cli.core.degrade.blur import PAPER_TYPES, change_view, regional_blur
-from deblur_cli.core.degrade.sensor import gaussian_noise
-from deblur_cli.files.decode import read_photo
 from deblur_cli.files.folders import list_files
-from deblur_cli.pair.ogmm import ogmm
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.pair.ogmm.rounds import ogmm
 from deblur_cli.settings.ogmm import OgmmSettings
 from deblur_cli.settings.pair import PairSettings
+from deblur_cli.simulate.blur import PAPER_TYPES, change_view, regional_blur
+from deblur_cli.simulate.sensor import gaussian_noise
 
 # The paper states the noise only. The blur is a share of the longer side.
 NOISE, BLUR_EXTENT, VIEW_CHANGE = 10 / 255, 0.04, 0.01

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from skimage import data
 
-from deblur_cli.core.degrade.shots import synthesise
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 from deblur_cli.settings.synth import SynthSettings
+from deblur_cli.simulate.shots import synthesise
 
 CACHE = Path("build/bench/inputs")
 PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "rocket")

@@ -11,10 +11,10 @@ from benchmarks import baselines
 from benchmarks.cases import CASES
 from benchmarks.measure import CommandError, print_header, print_row, run, warm_seconds
 from benchmarks.scenes import Inputs
-from deblur_cli.blind.pyramid_search import final_fit
+from deblur_cli.blind.uniform.search import final_fit
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, Weights
-from deblur_cli.pair.ogmm import farneback_flow
-from deblur_cli.pair.ogmm_patches import patch_em
+from deblur_cli.pair.ogmm.patches import patch_em
+from deblur_cli.pair.ogmm.rounds import farneback_flow
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from deblur_cli.core.metrics import psnr
-from deblur_cli.files.decode import read_photo
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
+from deblur_cli.metrics import psnr
 from deblur_cli.report.plots import write_text
 
 HERE = Path(__file__).parent

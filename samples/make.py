@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from skimage import data
 
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 
 HERE = Path(__file__).parent
 SYNTH_OPTIONS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 
 PAGES, SIDE, OVERSAMPLING = 100, 320, 2
 FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_PLAIN, cv2.FONT_HERSHEY_COMPLEX)

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Metadata, Photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Metadata, Photo
 
 # Asymmetric, so that a flipped or shifted kernel shows.
 KERNEL = np.array([[0, 0, 0, 1, 2], [0, 1, 4, 3, 0], [2, 3, 0, 0, 0]], np.float32) / 16

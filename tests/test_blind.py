@@ -5,21 +5,22 @@ import numpy as np
 import pytest
 from fixtures import blurred
 
-from deblur_cli.blind import deblur_blind, pyramid_search
-from deblur_cli.blind.pyramid_search import BOLD, Guess
+from deblur_cli.blind import deblur_blind
 from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.uniform import search as pyramid_search
+from deblur_cli.blind.uniform.search import BOLD, Guess
 from deblur_cli.blind.verdict import Sharpness, judge_kernel
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import DEFAULT
-from deblur_cli.core.degrade.shake import shake_kernel
 from deblur_cli.core.kernels import centre_of_mass, disk_kernel, line_kernel, recentred
-from deblur_cli.core.metrics import align, kernel_similarity, psnr
 from deblur_cli.core.progress import no_progress
-from deblur_cli.core.tone import to_encoded, to_linear
+from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
+from deblur_cli.metrics import align, kernel_similarity, psnr
 from deblur_cli.nonblind import deconvolve
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.simulate.shake import shake_kernel
 
 SHAKE = shake_kernel(np.random.default_rng(1), 17)
 TV = NonblindSettings(final_prior="tv")

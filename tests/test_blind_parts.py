@@ -6,9 +6,9 @@ from scipy.ndimage import convolve
 from scipy.optimize import nnls
 
 from deblur_cli.blind import kernel_fit
-from deblur_cli.blind.evidence import Evidence
+from deblur_cli.blind.cost import Evidence
 from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.simple_blurs import simple_blurs
+from deblur_cli.blind.uniform.parametric import simple_blurs
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017
 from deblur_cli.core.grid import gradient
@@ -22,9 +22,9 @@ from deblur_cli.core.kernels import (
     rescaled,
     spread,
 )
-from deblur_cli.core.metrics import kernel_similarity
 from deblur_cli.core.priors.sparse import SparseDarkChannel, SparseIntensities
 from deblur_cli.core.pyramid import STEP, Pyramid
+from deblur_cli.metrics import kernel_similarity
 
 
 def table_1(image):

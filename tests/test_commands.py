@@ -16,8 +16,8 @@ from deblur_cli.batch import work
 from deblur_cli.commands.group import SUMMARIES
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.errors import NoCredibleKernelError
-from deblur_cli.files.decode import read_photo
-from deblur_cli.files.kernel_file import SavedBlur, encode_kernel
+from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
+from deblur_cli.files.photo.decode import read_photo
 
 ROLL = PoseWeights(np.outer(np.linspace(-1, 1, 9), (0, 0, 0.02)), np.full(9, 1 / 9), (192, 256))
 NONBLIND = ("nonblind", "in.png", "k.csv", *QUICK)

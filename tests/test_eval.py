@@ -8,11 +8,11 @@ import pytest
 from scipy import ndimage
 from skimage import metrics as skimage
 
-from deblur_cli.core import metrics
-from deblur_cli.files.decode import read_photo
-from deblur_cli.files.encode import write_photo
+from deblur_cli import metrics
 from deblur_cli.files.flow import encode_flow, read_flow
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 from deblur_cli.report.debug import write_trace
 
 GREY = np.full((32, 32), 100 / 255, np.float32)

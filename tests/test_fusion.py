@@ -3,18 +3,19 @@ import numpy as np
 import pytest
 
 from deblur_cli.core.arrays import resize, to_grey
-from deblur_cli.core.degrade.blur import convolve, similarity, warp
-from deblur_cli.core.degrade.sensor import capture
-from deblur_cli.core.degrade.shake import shake_kernel
-from deblur_cli.core.metrics import psnr
-from deblur_cli.core.tone import to_linear
+from deblur_cli.core.srgb import to_linear
 from deblur_cli.errors import DeblurError
-from deblur_cli.pair import deblur_pair, fusion
+from deblur_cli.metrics import psnr
+from deblur_cli.pair import deblur_pair
 from deblur_cli.pair.exposure import manual_curves, match_exposure
+from deblur_cli.pair.fusion import merge as fusion
+from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
 from deblur_cli.pair.guide import Guide, brightened, whole
-from deblur_cli.pair.mean_pose import mean_pose_shift
 from deblur_cli.pair.registration import register
 from deblur_cli.settings.pair import PairSettings
+from deblur_cli.simulate.blur import convolve, similarity, warp
+from deblur_cli.simulate.sensor import capture
+from deblur_cli.simulate.shake import shake_kernel
 
 CENTRE = (128, 96)
 

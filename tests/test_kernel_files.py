@@ -11,11 +11,11 @@ from fixtures import KERNEL, save
 from deblur_cli.core.data_terms import PAN2017
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.decode import read_photo
+from deblur_cli.files.config.weights import encode_weights, read_weights
+from deblur_cli.files.config.yaml_file import CONFIGS, shipped_names
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.kernel_file import WRITABLE, SavedBlur, encode_kernel, read_kernel
-from deblur_cli.files.weights_file import encode_weights, read_weights
-from deblur_cli.files.yaml_file import CONFIGS, shipped_names
+from deblur_cli.files.kernel.saved import WRITABLE, SavedBlur, encode_kernel, read_kernel
+from deblur_cli.files.photo.decode import read_photo
 
 pytestmark = pytest.mark.usefixtures("deblur")  # for its working folder
 

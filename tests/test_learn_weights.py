@@ -6,19 +6,19 @@ import pytest
 import yaml
 from scipy import ndimage, optimize
 
-from deblur_cli.batch import training
 from deblur_cli.blind.kernel_fit import kernel_system
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017
-from deblur_cli.core.degrade.shake import shake_kernel
 from deblur_cli.core.grid import gradient
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
-from deblur_cli.files.weights_file import read_weights
-from deblur_cli.learning.weights import best_step, next_terms, summarise
-from deblur_cli.learning.weights_image import image_gradient
-from deblur_cli.learning.weights_kernel import aligned, kernel_loss
+from deblur_cli.files.config.weights import read_weights
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
+from deblur_cli.learning.weights.descent import best_step, next_terms, summarise
+from deblur_cli.learning.weights.image_stage import image_gradient
+from deblur_cli.learning.weights.kernel_stage import aligned, kernel_loss
 from deblur_cli.settings.learning import LearningSettings
+from deblur_cli.simulate.shake import shake_kernel
+from deblur_cli.workflows import learn as training
 
 TERMS = np.array([0.3, 0.2, 0.1, 0.15, 0.05, 0.2])
 QUICK = ["--set", "crop=64", "--steps", 1, "-j", 1]

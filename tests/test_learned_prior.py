@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from deblur_cli.core.arrays import to_grey
-from deblur_cli.core.degrade.blur import convolve, pose_blur
-from deblur_cli.core.degrade.sensor import capture, gaussian_noise
-from deblur_cli.core.degrade.shake import shake_kernel, shake_poses
-from deblur_cli.core.metrics import psnr
-from deblur_cli.core.tone import to_linear
+from deblur_cli.core.srgb import to_linear
+from deblur_cli.metrics import psnr
 from deblur_cli.nonblind import deconvolve, engine
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.simulate.blur import convolve, pose_blur
+from deblur_cli.simulate.sensor import capture, gaussian_noise
+from deblur_cli.simulate.shake import shake_kernel, shake_poses
 
 KERNEL = shake_kernel(np.random.default_rng(1), 15)
 
@@ -25,7 +25,7 @@ def restored(blurred, kernel=KERNEL, **settings):
 
 
 def test_the_networks_fit_in_ten_megabytes():
-    sizes = [len(file.read_bytes()) for file in (files("deblur_cli") / "networks").iterdir()]
+    sizes = [len(file.read_bytes()) for file in (files("deblur_cli") / "networks").glob("*.onnx")]
     assert 1e6 < sum(sizes) < 1e7
 
 

@@ -6,16 +6,16 @@ import pytest
 from fixtures import KERNEL, blurred
 
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017
-from deblur_cli.core.degrade.blur import pose_blur
-from deblur_cli.core.degrade.shake import shake_kernel, shake_poses
-from deblur_cli.core.metrics import psnr
 from deblur_cli.core.poses import PoseWeights
-from deblur_cli.core.tone import to_encoded, to_linear
+from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
+from deblur_cli.metrics import psnr
 from deblur_cli.nonblind import deconvolve, engine, tv
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.simulate.blur import pose_blur
+from deblur_cli.simulate.shake import shake_kernel, shake_poses
 
 TV = NonblindSettings(final_prior="tv")
 ENCODED = NonblindSettings(final_prior="tv", tone="encoded")

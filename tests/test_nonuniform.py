@@ -5,19 +5,20 @@ import pytest
 from fixtures import blurred
 from skimage import data
 
-from deblur_cli.blind import deblur_blind, nonuniform_search
-from deblur_cli.blind.nonuniform_evidence import FrameJudge
-from deblur_cli.blind.nonuniform_fit import cut_cells, fit_poses
-from deblur_cli.blind.nonuniform_lattice import enlarged, pruned_poses, with_neighbours
+from deblur_cli.blind import deblur_blind
+from deblur_cli.blind.poses import search as nonuniform_search
+from deblur_cli.blind.poses.fit import cut_cells, fit_poses
+from deblur_cli.blind.poses.lattice import enlarged, pruned_poses, with_neighbours
 from deblur_cli.blind.scene import Scene
-from deblur_cli.core.degrade.blur import pose_blur
+from deblur_cli.blind.zero_correlation import FrameJudge
 from deblur_cli.core.grid import Grid, gradient
 from deblur_cli.core.kernels import identity_kernel
-from deblur_cli.core.metrics import kernel_similarity, psnr
-from deblur_cli.core.pose_blur import PoseBlur
+from deblur_cli.core.operators.pose_blur import PoseBlur
 from deblur_cli.core.poses import PoseWeights
+from deblur_cli.metrics import kernel_similarity, psnr
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.simulate.blur import pose_blur
 
 TV = NonblindSettings(final_prior="tv")
 SHARP = data.astronaut()[20:340, 60:460, 1].astype(np.float32) / 255

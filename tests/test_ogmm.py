@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from skimage import data
 
 from deblur_cli.core import compiled
-from deblur_cli.pair.ogmm import add_detail, farneback_flow, ogmm
-from deblur_cli.pair.ogmm_patches import patch_em
+from deblur_cli.pair.ogmm.patches import patch_em
+from deblur_cli.pair.ogmm.rounds import add_detail, farneback_flow, ogmm
 from deblur_cli.settings.ogmm import OgmmSettings
 
 

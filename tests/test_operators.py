@@ -5,18 +5,18 @@ import pytest
 from fixtures import KERNEL
 from scipy import ndimage
 
+from deblur_cli.analysis.noise import estimate_noise
 from deblur_cli.core import fourier
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, data_spectrum
-from deblur_cli.core.degrade.blur import pose_blur
 from deblur_cli.core.grid import Grid, gradient, gradient_adjoint
-from deblur_cli.core.metrics import psnr
-from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.observation import PartialObservation
-from deblur_cli.core.operators import Penalty, UniformBlur
-from deblur_cli.core.pose_blur import PoseBlur, blur_operator
+from deblur_cli.core.operators.pose_blur import PoseBlur, blur_operator
+from deblur_cli.core.operators.uniform import Penalty, UniformBlur
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.priors.total_variation import TotalVariation
 from deblur_cli.core.solver import solve
+from deblur_cli.metrics import psnr
+from deblur_cli.simulate.blur import pose_blur
 
 TIME = np.linspace(-1, 1, 256)
 PATH = np.column_stack([4 * TIME, 2 * np.cos(3 * TIME), 0.025 * np.sin(2 * TIME)])

@@ -14,13 +14,13 @@ from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
 from PIL.PngImagePlugin import PngInfo
 
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.batch.work import Shot
-from deblur_cli.core.levels import Levels
-from deblur_cli.files.decode import read_photo
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.exif import exposure, focal_length_pixels
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.exif import exposure, focal_length_pixels
+from deblur_cli.files.photo.model import Photo
 
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from deblur_cli.files.yaml_file import CONFIGS, shipped_names
+from deblur_cli.files.config.yaml_file import CONFIGS, shipped_names
 
 
 @pytest.fixture

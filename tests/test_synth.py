@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from deblur_cli.core.degrade.blur import change_view, pose_blur, simple_blur
-from deblur_cli.core.degrade.sensor import FULL_WELL, capture
-from deblur_cli.core.degrade.shake import shake_kernel, shake_poses
-from deblur_cli.core.degrade.shots import synthesise
-from deblur_cli.core.metrics import kernel_similarity, psnr
-from deblur_cli.core.tone import to_linear
-from deblur_cli.files.decode import read_photo
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.kernel_file import read_kernel
-from deblur_cli.files.photo import Photo
+from deblur_cli.core.srgb import to_linear
+from deblur_cli.files.kernel.saved import read_kernel
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
+from deblur_cli.metrics import kernel_similarity, psnr
 from deblur_cli.settings.synth import BlurKind, SynthSettings
+from deblur_cli.simulate.blur import change_view, pose_blur, simple_blur
+from deblur_cli.simulate.sensor import FULL_WELL, capture
+from deblur_cli.simulate.shake import shake_kernel, shake_poses
+from deblur_cli.simulate.shots import synthesise
 
 
 def rng(seed=0):

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from deblur_cli.files.decode import read_header
 from deblur_cli.files.disk import FileError
+from deblur_cli.files.photo.decode import read_header
 
 # The engines' budget is 3 GB for 24 MP.
 BYTES_PER_WORKER = 400_000_000

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from deblur_cli.batch.plan import Destination, Job, find_jobs
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.decode import read_header
+from deblur_cli.files.config.pair_list import LIST_SUFFIXES, read_pair_list
 from deblur_cli.files.disk import FileError, check_exists
 from deblur_cli.files.folders import list_files
-from deblur_cli.files.formats import RAW_SUFFIXES
-from deblur_cli.files.pair_list import LIST_SUFFIXES, read_pair_list
+from deblur_cli.files.photo.decode import read_header
+from deblur_cli.files.photo.formats import RAW_SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class _Shot:
 
 
 def _by_exif(folder: Path, destination: Destination) -> list[Job]:
-    from deblur_cli.files.exif import exposure
+    from deblur_cli.files.photo.exif import exposure
 
     jobs = []
     # A camera that saves RAW beside JPEG shoots two series.

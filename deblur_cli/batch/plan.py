@@ -7,7 +7,7 @@ from pathlib import Path
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import PIPE, FileError, check_exists, check_outputs
 from deblur_cli.files.folders import NameIndex, list_files, name_key
-from deblur_cli.files.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
+from deblur_cli.files.photo.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
 
 
 @dataclass(frozen=True)

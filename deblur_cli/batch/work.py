@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.batch.plan import Job
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.levels import Levels
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
-from deblur_cli.files.decode import read_photo
 from deblur_cli.files.disk import PIPE, FileError, read_bytes
-from deblur_cli.files.encode import check_fits, encode_photo
-from deblur_cli.files.formats import FORMATS, output_format
-from deblur_cli.files.kernel_file import SavedBlur, blur_picture, encode_kernel
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.kernel.saved import SavedBlur, blur_picture, encode_kernel
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import check_fits, encode_photo
+from deblur_cli.files.photo.formats import FORMATS, output_format
+from deblur_cli.files.photo.model import Photo
 from deblur_cli.report.logs import subject
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.kernels import pruned, recentred
-from deblur_cli.core.operators import Operator, UniformBlur
+from deblur_cli.core.operators.uniform import Operator, UniformBlur
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.settings.blind import BlindSettings
 

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from deblur_cli.blind.finishing import finish, settle_tone
-from deblur_cli.blind.nonuniform import estimate_poses
-from deblur_cli.blind.pyramid_search import Guess, search
+from deblur_cli.analysis.levels import Levels
+from deblur_cli.blind.poses.choice import estimate_poses
 from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.uniform.refinement import finish, settle_tone
+from deblur_cli.blind.uniform.search import Guess, search
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import recentred
-from deblur_cli.core.levels import Levels
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
 from deblur_cli.nonblind import deconvolve
-from deblur_cli.nonblind.tile import Tone
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.operators import Operator
+from deblur_cli.core.operators.uniform import Operator
 from deblur_cli.core.priors.sparse import (
     NormalizedSparsity,
     SparseDarkChannel,

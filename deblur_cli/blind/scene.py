@@ -7,15 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.spectral_zeros import trust_away_from
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.imprint import trust_away_from
-from deblur_cli.core.network_constants import CLIPPED
-from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.pyramid import STEP, Pyramid
+from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window, map_tiles
-from deblur_cli.core.tone import to_linear
-from deblur_cli.nonblind.tile import Tone
+from deblur_cli.networks.constants import CLIPPED
 
 # Strong edges are scaled to this height, so that lambda means the same in every picture.
 EDGE_HEIGHT = 0.2

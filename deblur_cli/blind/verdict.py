@@ -8,13 +8,13 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from deblur_cli.blind.evidence import Evidence, mean_cost, taper
-from deblur_cli.blind.nonuniform_evidence import FrameJudge
-from deblur_cli.blind.pyramid_search import Guess
+from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.blind.cost import Evidence, mean_cost, taper
 from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.blind.uniform.search import Guess
+from deblur_cli.blind.zero_correlation import FrameJudge
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.kernels import identity_kernel, pruned, rescaled, spread
-from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.pyramid import STEP
 
 log = logging.getLogger(__name__)

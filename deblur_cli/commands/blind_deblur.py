@@ -39,9 +39,9 @@ def command(
       deblur blind-deblur page.png -o sharp.png --prior text --save-kernel kernel.png
       deblur blind-deblur shoot/ -o sharp/ --skip-existing --report shoot.html
     """
-    from deblur_cli.batch.engines import restore_blind
-    from deblur_cli.files.kernel_file import check_kernel_output
-    from deblur_cli.files.weights_file import read_weights
+    from deblur_cli.files.config.weights import read_weights
+    from deblur_cli.files.kernel.saved import check_kernel_output
+    from deblur_cli.workflows.restore import restore_blind
 
     if save_kernel and not blurred.is_dir():
         check_kernel_output(save_kernel)

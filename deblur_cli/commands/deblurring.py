@@ -17,7 +17,7 @@ from deblur_cli.batch.pool import Workers
 from deblur_cli.commands.options import PATH, bundle, overwrite_option, settings_files
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import PIPE, write_bytes
-from deblur_cli.files.formats import FORMATS
+from deblur_cli.files.photo.formats import FORMATS
 from deblur_cli.report.logs import progress_bar
 from deblur_cli.settings.model import Settings
 

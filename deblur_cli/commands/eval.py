@@ -109,8 +109,8 @@ def command(
       deblur eval results/ sharp/ --min-psnr 28 --junit scores.xml --report scores.html
       deblur eval found.png true.png --kernels
     """
-    from deblur_cli.batch.scoring import Scorer, find_matches, score_all
     from deblur_cli.report.page import Entry, render_page
+    from deblur_cli.workflows.evaluate import Scorer, find_matches, score_all
 
     results = [result, protocol.known] if protocol.known else [result]
     matches = find_matches(results, reference, protocol.kernels)

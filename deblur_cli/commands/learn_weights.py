@@ -54,8 +54,8 @@ def command(
         raise SettingsError("--blurred and --kernels must be given together")
     if output == PIPE or not output.name:
         raise SettingsError("-o must name a file, since a checkpoint is kept beside it")
-    from deblur_cli.batch import training
-    from deblur_cli.files.weights_file import read_weights
+    from deblur_cli.files.config.weights import read_weights
+    from deblur_cli.workflows import learn as training
 
     curve, checkpoint = (output.with_suffix(end) for end in (".loss.png", ".checkpoint.json"))
     kept = read_weights(settings.weights)

@@ -32,9 +32,9 @@ def command(
       deblur nonblind plate.jpg motion:25,10 -o sharp.jpg
       deblur nonblind cells/ psf.tif -o sharp/ --tone encoded
     """
-    from deblur_cli.batch.engines import restore_nonblind
-    from deblur_cli.files.kernel_file import KERNEL_SUFFIXES, read_kernel
-    from deblur_cli.files.weights_file import read_weights
+    from deblur_cli.files.config.weights import read_weights
+    from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
+    from deblur_cli.workflows.restore import restore_nonblind
 
     jobs = find_jobs(blurred, kernel, request.destination, KERNEL_SUFFIXES)
     shared = None if kernel.is_dir() else read_kernel(kernel)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from deblur_cli.batch.pool import Workers, limit_threads
-from deblur_cli.files.settings_file import read_settings, settings_yaml
+from deblur_cli.files.config.settings import read_settings, settings_yaml
 from deblur_cli.report.logs import log_to_stderr
 from deblur_cli.settings.model import FIELDS, Settings
 from deblur_cli.settings.resolve import Values, choices, parse_assignment, resolve

@@ -39,8 +39,8 @@ def command(
       deblur pair-deblur long.png short.png -o sharp.png --method ogmm --set ogmm.s2=7
       deblur pair-deblur DCIM/ -o sharp/ --dry-run
     """
-    from deblur_cli.batch.engines import restore_pair
     from deblur_cli.batch.pairing import find_pairs
+    from deblur_cli.workflows.restore import restore_pair
 
     request = request.also_writing(debug_dir=debug_dir)
     jobs = find_pairs(blurred, noisy, request.destination)

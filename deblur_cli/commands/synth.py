@@ -10,7 +10,7 @@ from deblur_cli.batch.pool import Workers
 from deblur_cli.commands.options import PATH, overwrite_option, settings_options, worker_options
 from deblur_cli.errors import DeblurError
 from deblur_cli.files.disk import check_outputs, write_bytes
-from deblur_cli.files.formats import FORMATS
+from deblur_cli.files.photo.formats import FORMATS
 from deblur_cli.report.logs import progress_bar
 from deblur_cli.settings.model import Settings
 from deblur_cli.settings.synth import SynthSettings
@@ -47,7 +47,7 @@ def command(
       deblur synth photos/ -o paper --blur type5 --noise 10
     """
     from deblur_cli.batch.memory import worker_bytes
-    from deblur_cli.batch.synthesis import degrade_scene, find_scenes
+    from deblur_cli.workflows.synthesise import degrade_scene, find_scenes
 
     scenes = find_scenes(sharp, output, format_name, settings.synth.blur)
     sources = [scene.source for scene in scenes]

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.operators import Estimate, Operator, Penalty
+from deblur_cli.core.operators.uniform import Estimate, Operator, Penalty
 
 
 class Prior(Protocol):

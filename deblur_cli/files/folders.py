@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.formats import PHOTO_SUFFIXES, UNREAD_IMAGE_SUFFIXES
+from deblur_cli.files.photo.formats import PHOTO_SUFFIXES, UNREAD_IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 

@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.levels import Levels
+from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.core.arrays import Array, checked_image, resize
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
-from deblur_cli.core.levels import Levels
-from deblur_cli.core.network_constants import CLIPPED
-from deblur_cli.core.noise import estimate_noise
 from deblur_cli.core.poses import AMPLE_REACH, Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
+from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
+from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.nonblind.learned import restore_learned
-from deblur_cli.nonblind.misfit import effective_noise
-from deblur_cli.nonblind.tile import FinalPrior, Tile, Tone
-from deblur_cli.nonblind.tone import choose_tone
+from deblur_cli.nonblind.tile import FinalPrior, Tile
 from deblur_cli.nonblind.tv import restore_tv
 from deblur_cli.settings.nonblind import NonblindSettings
 

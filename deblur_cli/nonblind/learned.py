@@ -4,16 +4,16 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.network import network_constant, run_network
-from deblur_cli.core.network_constants import (
+from deblur_cli.core.operators.uniform import Penalty
+from deblur_cli.core.srgb import to_encoded
+from deblur_cli.networks.constants import (
     ENCODED_CURVATURE,
     LINEAR_CURVATURE,
     MEMORY_WIDTH,
     NOISE_FLOOR,
     STEPS,
 )
-from deblur_cli.core.operators import Penalty
-from deblur_cli.core.tone import to_encoded
+from deblur_cli.networks.runtime import network_constant, run_network
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings

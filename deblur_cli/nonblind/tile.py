@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -11,15 +10,13 @@ import numpy as np
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid, from_planes, to_planes
-from deblur_cli.core.network_constants import CLIPPED
-from deblur_cli.core.operators import Operator
-from deblur_cli.core.pose_blur import blur_operator
+from deblur_cli.core.operators.pose_blur import blur_operator
+from deblur_cli.core.operators.uniform import Operator
 from deblur_cli.core.poses import Blur, blur_reach, kernel_at
+from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window
-from deblur_cli.core.tone import to_linear
+from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.settings.nonblind import NonblindSettings
-
-Tone = Literal["linear", "encoded"]
 
 # Data that reach this far were not clipped at white.
 BEYOND_WHITE = 1.2

@@ -9,7 +9,7 @@ from deblur_cli.core.observation import PartialObservation
 from deblur_cli.core.priors.bounds import Bounds
 from deblur_cli.core.priors.total_variation import TotalVariation
 from deblur_cli.core.solver import solve
-from deblur_cli.core.tone import to_encoded
+from deblur_cli.core.srgb import to_encoded
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings

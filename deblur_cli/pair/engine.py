@@ -7,13 +7,13 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import Array, checked_image, resize, to_colour, to_grey
-from deblur_cli.core.levels import Levels
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import map_tiles
 from deblur_cli.errors import DeblurError
 from deblur_cli.pair.exposure import manual_curves, match_exposure
-from deblur_cli.pair.fusion import fuse
+from deblur_cli.pair.fusion.merge import fuse
 from deblur_cli.pair.guide import Guide, shrunk
 from deblur_cli.pair.registration import register
 from deblur_cli.settings.ogmm import OgmmSettings
@@ -69,7 +69,7 @@ def deblur_pair(
     if automatic:
         guide = match_exposure(blurred, guide)
     if settings.method == "ogmm":
-        from deblur_cli.pair.ogmm import ogmm as run_ogmm  # numba is slow to import
+        from deblur_cli.pair.ogmm.rounds import ogmm as run_ogmm  # numba is slow to import
 
         aligned = map_tiles(lambda window: guide.over(blurred, window), blurred.shape, 1024, 1)
         del guide, noisy

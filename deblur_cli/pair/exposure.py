@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array, resize
-from deblur_cli.core.network_constants import BRIGHTEST, CLIPPED
-from deblur_cli.core.tone import to_encoded, to_linear
+from deblur_cli.core.srgb import to_encoded, to_linear
+from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
 from deblur_cli.pair.guide import CURVE_INPUTS, Guide, fitted, pixel_scaling, shrunk, whole
 from deblur_cli.pair.guide import pixel_positions as positions_in
 from deblur_cli.settings.pair import PairSettings

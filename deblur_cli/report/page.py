@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array, resize
-from deblur_cli.files.encode import encode_photo
-from deblur_cli.files.formats import FORMATS
-from deblur_cli.files.photo import Metadata, Photo
+from deblur_cli.files.photo.encode import encode_photo
+from deblur_cli.files.photo.formats import FORMATS
+from deblur_cli.files.photo.model import Metadata, Photo
 from deblur_cli.report.plots import png
 from deblur_cli.report.scores import format_figure, printable
 

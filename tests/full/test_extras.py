@@ -10,10 +10,10 @@ from fixtures import QUICK, camera_exif
 from PIL import Image
 from PIL.ExifTags import Base
 
-from deblur_cli.core.tone import to_encoded
-from deblur_cli.files.decode import read_photo
+from deblur_cli.core.srgb import to_encoded
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.exif import exposure
+from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.exif import exposure
 
 
 def save_dng(path, light):

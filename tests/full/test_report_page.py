@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from deblur_cli.files.encode import write_photo
-from deblur_cli.files.photo import Photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 
 NAMES = ['"><img src=x onerror=alert(1)>.png', "$title & 'b' [1] #%20.png", "夜景 é.png"]
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -10,16 +10,16 @@ import torch
 from click.testing import CliRunner
 from PIL import ImageFont
 
-from deblur_cli.core import network
 from deblur_cli.core.data_terms import INTENSITY_ONLY
-from deblur_cli.core.degrade.blur import convolve
-from deblur_cli.core.degrade.shake import shake_kernel
-from deblur_cli.core.network_constants import NOISE_FLOOR
 from deblur_cli.learning.networks.__main__ import TASKS, main
 from deblur_cli.learning.networks.export import write_onnx
+from deblur_cli.networks import runtime as network
+from deblur_cli.networks.constants import NOISE_FLOOR
 from deblur_cli.nonblind import learned
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.simulate.blur import convolve
+from deblur_cli.simulate.shake import shake_kernel
 
 
 @pytest.fixture

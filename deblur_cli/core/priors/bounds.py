@@ -3,7 +3,7 @@
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.operators import Penalty
+from deblur_cli.core.operators.uniform import Penalty
 
 # The coupling, relative to that of the gradient prior beside it.
 STIFFNESS = 0.08

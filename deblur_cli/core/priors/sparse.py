@@ -7,7 +7,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import gradient, gradient_adjoint
-from deblur_cli.core.operators import Penalty
+from deblur_cli.core.operators.uniform import Penalty
 
 # Intensity penalties follow beta at this share, up to a cap past which they would freeze the image.
 INTENSITY_SHARE = 0.25

@@ -6,7 +6,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import gradient, gradient_adjoint
-from deblur_cli.core.operators import Penalty
+from deblur_cli.core.operators.uniform import Penalty
 
 # Stepping past the plain ADMM update nearly halves the rounds needed.
 RELAXATION = 1.7

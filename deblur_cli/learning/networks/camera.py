@@ -5,7 +5,7 @@ from scipy.fft import dct
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deblur_cli.core.tone import TOE_END, TOE_SLOPE
+from deblur_cli.core.srgb import TOE_END, TOE_SLOPE
 from deblur_cli.learning.networks.draws import chance, log_uniform, soften, uniform
 
 # ITU-T T.81, Annex K.

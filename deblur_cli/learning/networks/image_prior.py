@@ -7,14 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deblur_cli.core.network_constants import (
-    CLIPPED,
-    ENCODED_CURVATURE,
-    LINEAR_CURVATURE,
-    MEMORY_WIDTH,
-    NOISE_FLOOR,
-    STEPS,
-)
 from deblur_cli.learning.networks.blurs import (
     draw_kernels,
     filtered,
@@ -35,6 +27,14 @@ from deblur_cli.learning.networks.draws import (
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
 from deblur_cli.learning.networks.shots import finest_noise, frame, seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, Task, decibels
+from deblur_cli.networks.constants import (
+    CLIPPED,
+    ENCODED_CURVATURE,
+    LINEAR_CURVATURE,
+    MEMORY_WIDTH,
+    NOISE_FLOOR,
+    STEPS,
+)
 
 GRID = 192
 KERNEL_SIDE = 81

@@ -1,19 +1,12 @@
 """The kernel refiner: one network finds the sharp edges, another cleans the kernel they imply.
 
-`Refiner.refine` is the differentiable twin of `deblur_cli.blind.learned`.
+`Refiner.refine` is the differentiable twin of `deblur_cli.blind.uniform.refiner`.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deblur_cli.core.network_constants import (
-    CONTRAST,
-    FILL_ROUNDS,
-    IMAGE_PENALTIES,
-    KERNEL_PENALTIES,
-    KERNEL_SIDE,
-)
 from deblur_cli.learning.networks.blurs import (
     centroids,
     draw_kernels,
@@ -38,6 +31,13 @@ from deblur_cli.learning.networks.draws import (
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
 from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, Task, decibels
+from deblur_cli.networks.constants import (
+    CONTRAST,
+    FILL_ROUNDS,
+    IMAGE_PENALTIES,
+    KERNEL_PENALTIES,
+    KERNEL_SIDE,
+)
 
 GRID = 256
 LAG_GRID = 128

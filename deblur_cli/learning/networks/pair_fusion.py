@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deblur_cli.core.network_constants import BRIGHTEST, FIRST_DOUBT
 from deblur_cli.learning.networks.camera import Camera, grey_where, to_encoded, to_linear
 from deblur_cli.learning.networks.draws import (
     chance,
@@ -20,6 +19,7 @@ from deblur_cli.learning.networks.draws import (
 from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
 from deblur_cli.learning.networks.pair_scenes import SIZE, mismatch_tones, render_pairs
 from deblur_cli.learning.networks.task import Export, Task, decibels
+from deblur_cli.networks.constants import BRIGHTEST, FIRST_DOUBT
 
 SEARCH = 2
 REDUCTIONS = (4, 2, 1, 1)

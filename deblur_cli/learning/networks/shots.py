@@ -73,7 +73,7 @@ def seen_mean(batch: Tensor, seen: Tensor) -> Tensor:
 
 
 def finest_noise(batch: Tensor) -> Tensor:
-    """The noise level as `deblur_cli.core.noise` measures it."""
+    """The noise level as `deblur_cli.analysis.noise` measures it."""
     detail = batch.diff(2, 2).diff(2, 3) / 6
     spread = functional.avg_pool2d(detail.square(), 16).sqrt().flatten(1).sort(1).values
     flat = (spread <= 1e-4 * spread[:, -1:]).sum(1, keepdim=True)

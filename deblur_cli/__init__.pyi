@@ -1,0 +1,15 @@
+from .blind import deblur_blind as deblur_blind
+from .errors import DeblurError as DeblurError
+from .errors import NoCredibleKernelError as NoCredibleKernelError
+from .errors import SettingsError as SettingsError
+from .files.config.weights import read_weights as read_weights
+from .files.kernel.saved import read_kernel as read_kernel
+from .files.photo.decode import read_photo as read_photo
+from .files.photo.encode import write_photo as write_photo
+from .files.photo.model import Photo as Photo
+from .nonblind import deconvolve as deconvolve
+from .pair import deblur_pair as deblur_pair
+from .settings.blind import BlindSettings as BlindSettings
+from .settings.nonblind import NonblindSettings as NonblindSettings
+from .settings.ogmm import OgmmSettings as OgmmSettings
+from .settings.pair import PairSettings as PairSettings

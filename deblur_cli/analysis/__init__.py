@@ -1,0 +1,1 @@
+"""What is measured once in a picture, before any engine works on it."""

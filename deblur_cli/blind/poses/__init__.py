@@ -1,0 +1,1 @@
+"""Camera poses: blur with roll, which changes across the frame."""

@@ -1,0 +1,64 @@
+"""Defocus and straight motion, read from the zeros that they leave in the spectrum.
+
+These blurs hide the edges that the search by edges starts from, above all in text. In the
+cepstrum, the zeros make a dip at a line's length, or a ring at a disk's diameter.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from deblur_cli.blind.cost import taper
+from deblur_cli.blind.scene import Crop
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.fourier import fast_size, kernel_spectrum, power, spectrum_kernel
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.kernels import disk_kernel, identity_kernel, line_kernel, recentred
+from deblur_cli.core.operators.uniform import Penalty
+
+# Shorter lags describe the scene rather than the blur.
+SHORTEST_LAG = 4
+# The ring's deepest point lies this far inside the disk's diameter.
+RING_INSET = 0.5
+SHORTEST_LINE = 7
+# Other blurs, and scenes, seldom leave dips as deep as these.
+RING_DEPTH = -0.018
+LINE_DEPTH = -0.03
+LEAST_NOISE = 0.002
+
+
+def simple_blurs(crops: list[Crop], widest: int) -> list[Array]:
+    """The likeliest disk and line no wider than `widest`, each only if it left its mark."""
+    reach = min(widest, min(crops[0].grey.shape) // 2)
+    if reach <= SHORTEST_LAG + 3:
+        return []
+    cepstrum = np.mean([_cepstrum(crop, reach) for crop in crops], axis=0)
+    lag = np.hypot(*(np.indices(cepstrum.shape) - reach))
+    cepstrum[(lag < SHORTEST_LAG) | (lag > reach - 2)] = 0
+
+    diameters = np.arange(SHORTEST_LAG + 0.5, reach - 2, 0.1)
+    angles = np.linspace(0, np.pi, 64, endpoint=False)
+    x, y = (reach + np.outer(diameters, f(angles)).astype(np.float32) for f in (np.cos, np.sin))
+    rings = cv2.remap(cepstrum, x, y, cv2.INTER_LANCZOS4).mean(axis=1) * np.sqrt(diameters)
+    kernels = []
+    if rings.min() < RING_DEPTH:
+        kernels.append(disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2))
+
+    depth, _, end, _ = cv2.minMaxLoc(cepstrum * (lag >= SHORTEST_LINE))
+    if depth < LINE_DEPTH:
+        across, down = np.subtract(end, reach)
+        kernels.append(line_kernel(math.hypot(across, down), math.atan2(-down, across)))
+    return [recentred(kernel, 0, widest) for kernel in kernels]
+
+
+def _cepstrum(crop: Crop, reach: int) -> Array:
+    shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
+    weights = taper(crop)
+    weights /= np.linalg.norm(weights)
+    # Tapering the gradients rather than the picture makes no edges of its own.
+    across, down = (power(kernel_spectrum(g * weights, shape)) for g in gradient(crop.grey))
+    floor = max(crop.noise, LEAST_NOISE) ** 2 * Penalty(1, 1e-3).spectrum(shape)
+    # A real spectrum repeats its values in the imaginary slots, where the identity's has zeros.
+    logarithm = np.log(across + down + floor) * kernel_spectrum(identity_kernel(), shape)
+    return spectrum_kernel(logarithm, (2 * reach + 1,) * 2)

@@ -1,0 +1,1 @@
+"""Blur operators on a working grid, each with its exact adjoint."""

@@ -1,0 +1,194 @@
+"""The non-uniform blur operator: overlapping tiles, each with the kernel that the poses imply.
+
+Local kernels sit on a square lattice, and their outputs are interpolated bilinearly between its
+nodes, so the blur varies without seams (the efficient filter flow of Hirsch et al.).
+"""
+
+from itertools import product
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import INTENSITY_ONLY, Terms
+from deblur_cli.core.fourier import INVERSE, fast_size, fft, ifft, kernel_spectrum, power
+from deblur_cli.core.grid import Grid
+from deblur_cli.core.operators.uniform import (
+    Estimate,
+    Operator,
+    Penalty,
+    QuadraticStep,
+    RecentFilters,
+    UniformBlur,
+    pinned_spectrum,
+)
+from deblur_cli.core.poses import Blur, PoseWeights
+
+# How far, in pixels, a typical tap may move from one node to the next.
+DRIFT = 0.8
+# A blur that reaches further is known less finely, and may drift in proportion.
+CRISP_REACH = 28
+SPACING_LIMITS = (24, 384)
+# The least width of the blend between two nodes, as a share of their spacing.
+FADE = 0.5
+# The least intensity penalty in a quadratic step, relative to the gradient penalty.
+ANCHOR = 0.05
+# And in absolute terms: a bolder step magnifies the tiling's error more than it mends the image.
+LEAST_ANCHOR = 0.012
+# How much the difference between neighbouring kernels damps a tile's inverse filter.
+GUARD = 0.3
+
+
+class _Axis:
+    """The lattice along one axis. Tiles are cut from a periodic extension of the grid."""
+
+    def __init__(self, length: int, spacing: float, reach: int) -> None:
+        count = int(np.ceil(length / spacing))
+        step = -(-length // count)
+        self.size = fast_size(step + int(np.ceil(FADE * step)) + 2 * reach + 2)
+        # Whatever the quick size leaves over widens the fade, at most to a full linear blend.
+        fade = min(step, self.size - step - 2 * reach - 2)
+        self.lead = (self.size - step) // 2
+        self.source = (np.arange((count - 1) * step + self.size) - self.lead) % length
+        self.nodes = (np.arange(count) + 0.5) * step - 0.5
+        self.spans = [slice(i * step, i * step + self.size) for i in range(count)]
+        offset = np.arange(self.size, dtype=np.float32) - self.lead - (step - 1) / 2
+        # The end nodes rule alone out to the grid's rim.
+        distance = np.abs(
+            np.clip(
+                offset, -self.nodes[:, None] + self.nodes[0], self.nodes[-1] - self.nodes[:, None]
+            )
+        )
+        used = (step + fade) / 2
+        hats = np.clip((used - distance) / fade, 0, 1) * (np.abs(offset) < used)
+        self.hats, self.hat_of_node = np.unique(
+            hats.astype(np.float32), axis=0, return_inverse=True
+        )
+        ramp = np.clip((self.size / 2 - np.abs(offset)) / (self.size / 2 - used), 0, 1)
+        self.taper = np.sin(np.pi / 2 * ramp) ** 2
+
+    def fold(self, extended: Array, length: int) -> Array:
+        """The adjoint of taking rows `source`."""
+        folded = np.zeros((length, extended.shape[1]), np.float32)
+        for start in range(0, len(extended), length):
+            rows = extended[start : start + length]
+            folded[: len(rows)] += rows
+        return np.roll(folded, -self.lead, axis=0)
+
+
+class PoseBlur:
+    """Blur by weighted poses, on a grid whose frame starts at `origin` (row, column) of theirs."""
+
+    def __init__(
+        self,
+        poses: PoseWeights,
+        grid: Grid,
+        terms: Terms = INTENSITY_ONLY,
+        origin: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.grid = grid
+        reach = poses.reach
+        drift = DRIFT * max(1.0, max(reach) / CRISP_REACH)
+        spacing = float(np.clip(drift / max(poses.variation, 1e-9), *SPACING_LIMITS))
+        self._down, self._across = down, across = [
+            _Axis(length, spacing, margin) for length, margin in zip(grid.shape, reach, strict=True)
+        ]
+        self._tile = (down.size, across.size)
+        top, left = origin[0] - grid.frame[0].start, origin[1] - grid.frame[1].start
+        self._spectra = np.array(
+            [
+                kernel_spectrum(poses.local_kernel(left + x, top + y, reach), self._tile)
+                for y, x in product(down.nodes, across.nodes)
+            ]
+        )
+        self._windows = list(product(down.spans, across.spans))
+        # All nodes but the end ones share a hat.
+        hats = [[np.outer(y, x) for x in across.hats] for y in down.hats]
+        self._hats = [hats[i][j] for i, j in product(down.hat_of_node, across.hat_of_node)]
+        self._taper = np.outer(down.taper, across.taper)
+        self._data = pinned_spectrum(terms, self._tile)
+        self._power = _guarded_power(self._spectra.reshape(len(down.nodes), -1, *self._tile))
+        self._rim = np.outer(*map(_rim_fade, grid.shape, grid.frame))
+        self._wiener_filters = RecentFilters()
+
+    def forward(self, plane: Array) -> Array:
+        return self._filter(plane, self._spectra)
+
+    def adjoint(self, plane: Array) -> Array:
+        if plane.ndim == 3:
+            return np.array([self.adjoint(layer) for layer in plane])
+        total = self._blank()
+        known = self._blank()
+        self._inside(known)[:] = plane
+        for window, hat, spectrum in zip(self._windows, self._hats, self._spectra, strict=True):
+            tile = cv2.mulSpectrums(cv2.dft(known[window] * hat), spectrum, 0, conjB=True)
+            total[window] += cv2.dft(tile, flags=INVERSE)
+        height, width = self.grid.shape
+        return np.ascontiguousarray(self._across.fold(self._down.fold(total, height).T, width).T)
+
+    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+        """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
+        return self._filter(residual * self._rim, self._wiener(penalty), inverse=True)
+
+    def fit(self, blurred: Array) -> QuadraticStep:
+        def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
+            # Start from the priors' own minimum, so that tiles invert only a small residual.
+            # Gradients alone let that minimum drift, so it is also tied to the last estimate.
+            tie = max(0.0, max(ANCHOR * penalty.gradient, LEAST_ANCHOR) - penalty.intensity)
+            penalty = Penalty(penalty.gradient, penalty.intensity + tie)
+            image = ifft(fft(pull + tie * last.image) / penalty.spectrum(self.grid.shape))
+            image += self.wiener(blurred - self.forward(image), penalty)
+            return Estimate(image, lambda: self.forward(image))
+
+        return step
+
+    def _wiener(self, penalty: Penalty) -> Array:
+        if penalty not in self._wiener_filters:
+            denominator = self._power + penalty.spectrum(self._tile) / self._data
+            self._wiener_filters[penalty] = np.divide(self._spectra, denominator, out=denominator)
+        return self._wiener_filters[penalty]
+
+    def _filter(self, plane: Array, spectra: Array, inverse: bool = False) -> Array:
+        if plane.ndim == 3:
+            return np.array([self._filter(layer, spectra, inverse) for layer in plane])
+        extended = plane.take(self._down.source, axis=0).take(self._across.source, axis=1)
+        total = self._blank()
+        for window, hat, spectrum in zip(self._windows, self._hats, spectra, strict=True):
+            # An inverse filter reaches past the tile's margin, and would ring at a hard cut.
+            tile = extended[window] * self._taper if inverse else extended[window]
+            tile = cv2.mulSpectrums(cv2.dft(tile), spectrum, 0, conjB=inverse)
+            cv2.accumulateProduct(cv2.dft(tile, flags=INVERSE), hat, total[window])
+        return self._inside(total).copy()
+
+    def _blank(self) -> Array:
+        return np.zeros((len(self._down.source), len(self._across.source)), np.float32)
+
+    def _inside(self, extended: Array) -> Array:
+        height, width = self.grid.shape
+        return extended[self._down.lead :, self._across.lead :][:height, :width]
+
+
+def _guarded_power(lattice: Array) -> Array:
+    """|K|^2 per tile, raised where neighbours differ: what one kernel erases, the next may pass."""
+    total = power(lattice)
+    for axis in (0, 1):
+        disagreement = GUARD * power(np.diff(lattice, axis=axis))
+        along, step = np.moveaxis(total, axis, 0), np.moveaxis(disagreement, axis, 0)
+        along[1:] += step
+        along[:-1] += step
+    return total.reshape(-1, *lattice.shape[2:])
+
+
+def _rim_fade(length: int, frame: slice) -> Array:
+    """Where the grid wraps round, unlike kernels meet, and inverting a residual there diverges."""
+    ramp = np.interp(np.arange(length), (-1, frame.start, frame.stop - 1, length), (0, 1, 1, 0))
+    return np.square(ramp, dtype=np.float32)
+
+
+def blur_operator(
+    blur: Blur, grid: Grid, terms: Terms = INTENSITY_ONLY, origin: tuple[int, int] = (0, 0)
+) -> Operator:
+    """The operator for either model of blur, on the part of the picture that starts at `origin`."""
+    if isinstance(blur, PoseWeights):
+        return PoseBlur(blur, grid, terms, origin)
+    return UniformBlur(blur, grid, terms)

@@ -1,0 +1,26 @@
+"""The sRGB tone curve, continued past both ends so that no value is clipped."""
+
+from typing import Literal
+
+import numpy as np
+
+from deblur_cli.core.arrays import Array
+
+# The values on which a blur acted: linear light, as in a camera, or the stored ones.
+Tone = Literal["linear", "encoded"]
+
+TOE_SLOPE = 12.92
+TOE_END = 0.04045
+
+
+def to_linear(encoded: Array) -> Array:
+    curved = ((np.maximum(encoded, TOE_END) + 0.055) / 1.055) ** 2.4
+    light: Array = curved + np.minimum(encoded - TOE_END, 0) / TOE_SLOPE
+    return light
+
+
+def to_encoded(light: Array) -> Array:
+    knee = TOE_END / TOE_SLOPE
+    curved = np.maximum(light, knee) ** (1 / 2.4)
+    encoded: Array = 1.055 * curved - 0.055 + np.minimum(light - knee, 0) * TOE_SLOPE
+    return encoded

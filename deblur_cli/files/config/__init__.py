@@ -1,0 +1,1 @@
+"""Settings, weights, checkpoints and lists."""

@@ -1,0 +1,1 @@
+"""Learning the data-term weights (Pan et al., Algorithm 2)."""

@@ -1,0 +1,1 @@
+"""The shipped networks, and the code that runs them."""

@@ -1,0 +1,1 @@
+"""The default pair method: learned alignment and merging."""

@@ -1,0 +1,1 @@
+"""The optical-flow guided Gaussian mixture model of Gu et al."""
