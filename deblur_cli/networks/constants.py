@@ -1,12 +1,13 @@
 """Numbers on which the engines and the training of their networks must agree."""
 
 # The image prior.
-STEPS = 5
+PRIOR_STAGES = 5
 # Feature maps that each step hands to the next.
 MEMORY_WIDTH = 32
 # Values above this may have been clipped, so they only bound the light from below.
 CLIPPED = 0.98
-NOISE_FLOOR = 0.001
+# Added to measured noise levels, whose logs the networks take.
+NOISE_OFFSET = 0.001
 # The networks see sqrt(1 + curvature * value): close to sRGB, or close to a straight line.
 LINEAR_CURVATURE = 300.0
 ENCODED_CURVATURE = 0.05
@@ -14,7 +15,7 @@ ENCODED_CURVATURE = 0.05
 # The kernel refiner. Pictures are scaled to this standard deviation.
 CONTRAST = 0.2
 KERNEL_SIDE = 63
-# Gradient penalties of the bold and the cautious Wiener estimate that the edge finder sees.
+# Gradient penalties of the weakly and the strongly regularised Wiener estimate of the picture.
 IMAGE_PENALTIES = (0.002, 0.03)
 # Rounds of guessing what lies outside the frame.
 FILL_ROUNDS = 3
@@ -25,4 +26,4 @@ KERNEL_PENALTIES = (0.03, 0.5)
 BRIGHTEST = 2.0
 PAIR_STRIDE = 16
 # The log of the flow error, in pixels, that is expected before any alignment.
-FIRST_DOUBT = 1.0
+FIRST_LOG_UNCERTAINTY = 1.0

@@ -10,8 +10,8 @@ from deblur_cli.networks.constants import (
     ENCODED_CURVATURE,
     LINEAR_CURVATURE,
     MEMORY_WIDTH,
-    NOISE_FLOOR,
-    STEPS,
+    NOISE_OFFSET,
+    PRIOR_STAGES,
 )
 from deblur_cli.networks.runtime import network_constant, run_network
 from deblur_cli.nonblind.highlights import recover_highlights
@@ -20,7 +20,7 @@ from deblur_cli.settings.nonblind import NonblindSettings
 
 # On the second filter's penalty: whole pictures measure best with less than training crops do.
 CAUTION = 0.72
-WEAVE = 0.0012
+CHECKERBOARD = 0.0012
 # How much the search for clipped highlights magnifies noise, whose peaks must not pass for lights.
 ROUGH_NOISE_GAIN = 60
 GRAIN_PENALTY = Penalty(gradient=0.005, intensity=0.01)
@@ -35,19 +35,19 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
     slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
     memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
     # Noise beyond the white kind is JPEG's or the kernel's error, and calls for smaller steps.
-    excess = ((tile.noise + NOISE_FLOOR) / (tile.white_noise + NOISE_FLOOR)) ** 0.25
-    for step in range(STEPS):
+    excess = ((tile.noise + NOISE_OFFSET) / (tile.white_noise + NOISE_OFFSET)) ** 0.25
+    for step in range(PRIOR_STAGES):
         residual = ((tile.light if step else observed) - operator.forward(latent)) * tile.inside
         if step:
             np.maximum(residual, 0, out=residual, where=tile.clipped)
-        misfit = residual * slope
-        unexplained = float(np.abs(grid.crop(misfit)).mean())
-        levels = np.array([tile.white_noise + NOISE_FLOOR, unexplained + NOISE_FLOOR / 2])
+        visible = residual * slope
+        unexplained = float(np.abs(grid.crop(visible)).mean())
+        levels = np.array([tile.white_noise + NOISE_OFFSET, unexplained + NOISE_OFFSET / 2])
         levels *= np.array([1, excess]) * max(1, settings.smoothness)
         network = f"prior{step}"
         penalties = network_constant(network, "penalties") * (levels**2 * (1, CAUTION))[:, None]
-        bold, cautious = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
-        stacks = {"latent": latent, "bold": bold, "cautious": cautious, "misfit": misfit}
+        weak, strong = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
+        stacks = {"latent": latent, "weak": weak, "strong": strong, "residual": visible}
         previous = latent
         latent, memory = run_network(
             network,
@@ -66,15 +66,15 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
     if settings.smoothness < 1:
         latent = latent + (1 - settings.smoothness) * _grain(tile, latent)
     sharp = to_encoded(latent) if tile.tone == "linear" else latent
-    return np.array([_without_weave(plane) for plane in sharp])
+    return np.array([_without_checkerboard(plane) for plane in sharp])
 
 
-def _without_weave(plane: Array) -> Array:
-    """The networks' stride leaves a faint weave on flat areas; real detail is far stronger."""
+def _without_checkerboard(plane: Array) -> Array:
+    """Remove the faint pattern that the networks' stride leaves; real detail is far stronger."""
     smooth = cv2.GaussianBlur(plane, (5, 5), 0)
     detail = plane - smooth
     strength = cv2.blur(detail * detail, (5, 5)) ** 2
-    cleaned: Array = smooth + detail * (strength / (strength + WEAVE**4))
+    cleaned: Array = smooth + detail * (strength / (strength + CHECKERBOARD**4))
     return cleaned
 
 

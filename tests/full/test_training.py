@@ -1,20 +1,20 @@
-"""The training code runs, and the engines compute what was trained."""
+"""Training resumes from the shipped networks, repeats itself, and writes what the engines run."""
 
+import json
 import shutil
 from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from click.testing import CliRunner
-from PIL import ImageFont
 
 from deblur_cli.core.data_terms import INTENSITY_ONLY
-from deblur_cli.learning.networks.__main__ import TASKS, main
-from deblur_cli.learning.networks.export import write_onnx
-from deblur_cli.networks import runtime as network
-from deblur_cli.networks.constants import NOISE_FLOOR
+from deblur_cli.learning.networks.__main__ import SHIPPED, TASKS, main
+from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
+from deblur_cli.networks.constants import NOISE_OFFSET
 from deblur_cli.nonblind import learned
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -23,44 +23,91 @@ from deblur_cli.simulate.shake import shake_kernel
 
 
 @pytest.fixture
-def exported(tmp_path, monkeypatch):
-    """The folder that the engines load their networks from."""
-    (tmp_path / "networks").mkdir()
-    monkeypatch.setattr(network, "files", lambda _: tmp_path)
-    network._load.cache_clear()
-    yield tmp_path / "networks"
-    network._load.cache_clear()
+def photos(tmp_path):
+    (tmp_path / "photos/trip").mkdir(parents=True)
+    shutil.copy(files("skimage") / "data" / "astronaut.png", tmp_path / "photos/trip/a.PNG")
+    (tmp_path / "photos/notes.txt").write_text("not a photograph")
+    return tmp_path / "photos"
+
+
+def train(name, photos, output, *options):
+    arguments = [name, "--photos", photos, "--output", output, "--steps", 2, "--batch", 1, *options]
+    return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+
+
+def loaded(name, folder):
+    task = TASKS[name]()
+    load_networks(task, folder)
+    return task
+
+
+def distance(name, first, second):
+    """The mean difference of the weights in two folders."""
+    ours, theirs = (
+        torch.cat([weight.detach().flatten() for weight in loaded(name, folder).parameters()])
+        for folder in (first, second)
+    )
+    return float((ours - theirs).abs().mean())
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_training_changes_the_weights_and_exports_them(name, tmp_path, exported):
-    sources = tmp_path / "sources"
-    sources.mkdir()
-    shutil.copy(files("skimage") / "data" / "astronaut.png", sources)
-    (sources / "font.ttf").write_bytes(ImageFont.load_default(12).font_bytes)
-    options = f"--minutes 0.03 --rate 30 --batch 1 --scenes 2 --work {tmp_path} --output {exported}"
-    CliRunner().invoke(main, [name, *options.split()], catch_exceptions=False)
-
+def test_loading_and_exporting_again_gives_the_same_networks(name, tmp_path):
     torch.manual_seed(0)
-    task = TASKS[name]()
-    fresh = torch.nn.utils.parameters_to_vector(task.parameters()).detach()
-    task.load_state_dict(torch.load(tmp_path / f"{name}.pt"))
-    moved = (torch.nn.utils.parameters_to_vector(task.parameters()) - fresh).abs().max()
-    assert 3e-4 < moved < 0.1
+    task = loaded(name, SHIPPED)
+    save_networks(task, tmp_path)
     for file_name, export in task.exports().items():
-        expected = export.module(**export.inputs)
-        expected = expected[0] if isinstance(expected, tuple) else expected
-        inputs = {key: batch[0].numpy() for key, batch in export.inputs.items()}
-        found = network.run_network(file_name, **inputs)[0]
-        assert found == pytest.approx(expected[0].detach().numpy(), rel=0.02, abs=2e-3)
+        old, new = (
+            onnxruntime.InferenceSession(folder / f"{file_name}.onnx")
+            for folder in (SHIPPED, tmp_path)
+        )
+        feed = {key: batch.numpy() for key, batch in export.inputs.items()}
+        with torch.no_grad():
+            direct = export.module(*export.inputs.values())
+        direct = direct if isinstance(direct, tuple) else [direct]
+        outputs = zip(old.run(None, feed), new.run(None, feed), direct, strict=True)
+        for shipped, again, in_torch in outputs:
+            np.testing.assert_array_equal(again, shipped)
+            np.testing.assert_allclose(in_torch, shipped, rtol=1e-3, atol=1e-3)
+        before, after = (session.get_modelmeta().custom_metadata_map for session in (old, new))
+        assert before.keys() == after.keys()
+        for key in before:
+            np.testing.assert_allclose(json.loads(after[key]), json.loads(before[key]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_seed_repeats_training_from_the_shipped_weights(name, photos, tmp_path):
+    written = []
+    for folder, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert train(name, photos, tmp_path / folder, "--seed", seed).exit_code == 0
+        written.append([path.read_bytes() for path in sorted((tmp_path / folder).iterdir())])
+    assert written[0] == written[1]
+    assert all(ours != theirs for ours, theirs in zip(written[0], written[2], strict=True))
+    assert 0 < distance(name, tmp_path / "a", SHIPPED) < 1e-4
+
+
+def test_training_starts_anew_or_from_an_earlier_run(photos, tmp_path):
+    train("refiner", photos, tmp_path / "new", "--from-scratch")
+    train("refiner", photos, tmp_path / "next", "--start", tmp_path / "new")
+    assert distance("refiner", tmp_path / "new", SHIPPED) > 1e-2
+    assert 0 < distance("refiner", tmp_path / "new", tmp_path / "next") < 1e-4
+
+
+def test_unusable_folders_are_named(photos, tmp_path):
+    other = tmp_path / "other"
+    other.mkdir()
+    (other / "edges.onnx").write_text("not a network")
+    for option, cause in (
+        ("--photos", "no photographs"),
+        ("--fonts", "no TrueType fonts"),
+        ("--start", "edges.onnx: does not hold"),
+    ):
+        result = train("refiner", photos, tmp_path / "out", option, other)
+        assert result.exit_code == 1 and cause in result.output
 
 
 @pytest.mark.parametrize("tone", ["linear", "encoded"])
-def test_the_prior_runs_as_it_trains(photograph, tone, exported, monkeypatch):
-    torch.manual_seed(0)
-    task = TASKS["prior"]()
-    for file_name, export in task.exports().items():
-        write_onnx(export, exported / f"{file_name}.onnx")
+def test_the_prior_runs_as_it_trains(photograph, tone, monkeypatch):
+    task = loaded("prior", SHIPPED)
     monkeypatch.setattr(learned, "CAUTION", 1.0)
     kernel = shake_kernel(np.random.default_rng(0), 11)
     pixels = convolve(photograph * 0.9, kernel)[:140, :140]
@@ -71,7 +118,7 @@ def test_the_prior_runs_as_it_trains(photograph, tone, exported, monkeypatch):
 
     grid = tile.operator.grid
     blurred = grid.extend(grid.crop(tile.blurred))
-    shot = {"linear": tone == "linear", "grey": False, "noise": 0.01 + NOISE_FLOOR, "terms": 1.0}
+    shot = {"linear": tone == "linear", "grey": False, "noise": 0.01 + NOISE_OFFSET, "terms": 1.0}
     with torch.no_grad():
         expected = task.restore(
             torch.tensor(blurred)[None],

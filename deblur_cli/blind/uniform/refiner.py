@@ -54,15 +54,15 @@ class View:
 
 def _find_edges(view: View, operator: Operator) -> tuple[Array, Array]:
     """Sharp edges and a residual, across and down: edges * (change of kernel) = residual."""
-    bold, cautious = (Penalty(gradient=penalty) for penalty in IMAGE_PENALTIES)
+    weak, strong = (Penalty(gradient=penalty) for penalty in IMAGE_PENALTIES)
     filled = view.blurred
     for _ in range(FILL_ROUNDS):
-        filled = np.where(view.seen, filled, operator.forward(operator.wiener(filled, cautious)))
+        filled = np.where(view.seen, filled, operator.forward(operator.wiener(filled, strong)))
     latent, edges, trust = run_network(
         "edges",
         blurred=filled[None],
-        bold=operator.wiener(filled, bold)[None],
-        cautious=operator.wiener(filled, cautious)[None],
+        weak=operator.wiener(filled, weak)[None],
+        strong=operator.wiener(filled, strong)[None],
         usable=view.usable[None],
     )
     residual = np.array(gradient(filled - operator.forward(latent[0]))) * trust
@@ -99,8 +99,8 @@ def _corrections(auto: Array, cross: Array) -> Array:
     shape = (2 * side + 2, 2 * side + 2)
     taper = 1 - np.abs(np.arange(side) - side // 2) / (side // 2 + 1)
     fade = np.clip(2 - np.abs(np.arange(-side, side + 1)) * (2 / side), 0, 1)
-    stiffness = np.sqrt(power(kernel_spectrum(auto * np.outer(taper, taper), shape)))
-    pull = kernel_spectrum(cross * np.outer(fade, fade), shape)
+    normal = np.sqrt(power(kernel_spectrum(auto * np.outer(taper, taper), shape)))
+    right_side = kernel_spectrum(cross * np.outer(fade, fade), shape)
     energy = auto[side // 2, side // 2] + 1e-6
-    solutions = (pull / (stiffness + penalty * energy) for penalty in KERNEL_PENALTIES)
+    solutions = (right_side / (normal + penalty * energy) for penalty in KERNEL_PENALTIES)
     return np.array([spectrum_kernel(solution, auto.shape) for solution in solutions])

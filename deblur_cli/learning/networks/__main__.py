@@ -1,70 +1,88 @@
-"""`python -m deblur_cli.learning.networks`: rebuild the shipped networks."""
+"""`python -m deblur_cli.learning.networks`: train the shipped networks further, or anew."""
 
 import logging
+from importlib.resources import files
 from pathlib import Path
 
 import click
 import torch
 
-from deblur_cli.learning.networks.export import write_onnx
-from deblur_cli.learning.networks.image_prior import Prior
-from deblur_cli.learning.networks.kernel_refiner import Refiner
-from deblur_cli.learning.networks.pair_fusion import Fusion
+from deblur_cli.errors import DeblurError
+from deblur_cli.learning.networks.image_prior import PriorTask
+from deblur_cli.learning.networks.kernel_refiner import RefinerTask
+from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
+from deblur_cli.learning.networks.pair_fusion import FusionTask
 from deblur_cli.learning.networks.scenes import paint_scenes
-from deblur_cli.learning.networks.sources import gather_sources
-from deblur_cli.learning.networks.task import Task
+from deblur_cli.learning.networks.task import TrainingTask
 from deblur_cli.learning.networks.trainer import train
 
-TASKS: dict[str, type[Task]] = {"prior": Prior, "refiner": Refiner, "fusion": Fusion}
-FOLDER = click.Path(file_okay=False, path_type=Path)
+TASKS: dict[str, type[TrainingTask]] = {
+    "prior": PriorTask,
+    "refiner": RefinerTask,
+    "fusion": FusionTask,
+}
+SHIPPED = Path(str(files("deblur_cli") / "networks"))
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+# The full learning rate would undo what the networks have learned.
+RESUMING_RATE = 0.01
+# 0.6 MB each.
+MOST_SCENES = 2000
 
 
 @click.command(context_settings={"show_default": True})
 @click.argument("name", type=click.Choice(list(TASKS)))
-@click.option("--minutes", default=10.0, help="Training time; 0 only exports the checkpoint.")
-@click.option("--rate", default=1.0, help="Factor on the learning rate.")
-@click.option("--batch", default=16, help="Samples in a step.")
-@click.option("--scenes", default=8000, help="Scenes to paint.")
-@click.option("--seed", default=0)
-@click.option("--compile", "compiled", is_flag=True, help="Use torch.compile.")
-@click.option("--work", type=FOLDER, default="build/training", help="Sources and checkpoints.")
-@click.option("--output", type=FOLDER, default="deblur_cli/networks", help="For the ONNX files.")
+@click.option("--photos", type=FOLDER, required=True, help="Sharp photographs, at any depth.")
+@click.option("--fonts", type=FOLDER, help="TrueType fonts for lettering, besides Pillow's own.")
+@click.option("--steps", type=COUNT, default=1000)
+@click.option("--batch", type=COUNT, default=4, help="Samples in a step.")
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+@click.option("--start", type=FOLDER, help="ONNX files to resume from, if not the shipped ones.")
+@click.option("--from-scratch", is_flag=True, help="Start from random weights.")
+@click.option(
+    "--rate",
+    type=click.FloatRange(min=0),
+    show_default=f"{RESUMING_RATE}, or 1 from scratch",
+    help="Factor on the learning rate.",
+)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build/networks",
+    help="For the ONNX files.",
+)
 def main(
     name: str,
-    minutes: float,
-    rate: float,
+    photos: Path,
+    fonts: Path | None,
+    steps: int,
     batch: int,
-    scenes: int,
     seed: int,
-    compiled: bool,
-    work: Path,
+    start: Path | None,
+    from_scratch: bool,
+    rate: float | None,
     output: Path,
 ) -> None:
-    """Train one network, from its checkpoint if there is one, and export it."""
+    """Train one task's networks, and write them as ONNX files."""
+    if start and from_scratch:
+        raise click.UsageError("give --start or --from-scratch, not both")
+    if rate is None:
+        rate = 1.0 if from_scratch else RESUMING_RATE
     logging.basicConfig(format=f"%(asctime)s {name} %(message)s")
     logging.getLogger("deblur_cli").setLevel(logging.INFO)
-    checkpoint = work / f"{name}.pt"
-    if minutes:
-        if not (work / "sources").exists():
-            gather_sources(work / "sources")
-        bank = paint_scenes(work / "sources", scenes, seed)
-        torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
-        torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")
-        torch.manual_seed(seed)
+    torch.manual_seed(seed)
+    with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
         task = TASKS[name]()
-        if checkpoint.exists():
-            task.load_state_dict(torch.load(checkpoint))
-        pictures, masks = map(torch.as_tensor, bank)
-        task.prepare(pictures, masks, batch)
-        if compiled:
-            for module in task.networks():
-                module.compile(dynamic=False)
-        train(task, minutes, rate, checkpoint)
-        torch.set_default_device("cpu")
-    task = TASKS[name]()
-    task.load_state_dict(torch.load(checkpoint))
-    for file_name, export in task.exports().items():
-        write_onnx(export, output / f"{file_name}.onnx")
+        try:
+            if not from_scratch:
+                load_networks(task, start or SHIPPED)
+            output.mkdir(parents=True, exist_ok=True)
+            bank = paint_scenes(photos, fonts, min(MOST_SCENES, steps * batch), seed)
+        except (DeblurError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        scenes, masks = map(torch.as_tensor, bank)
+        task.prepare(scenes, masks, batch)
+        train(task, steps, rate, lambda: save_networks(task, output))
 
 
 if __name__ == "__main__":

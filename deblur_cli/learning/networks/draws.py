@@ -1,7 +1,4 @@
-"""Random draws and small filters on batches (N, C, H, W).
-
-Nothing here branches on a value or copies from the host, so a step can run as one CUDA graph.
-"""
+"""Random draws and small filters on batches (N, C, H, W)."""
 
 import math
 

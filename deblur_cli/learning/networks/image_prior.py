@@ -1,6 +1,6 @@
 """The learned image prior: five splitting steps, each with its own network.
 
-`Prior.restore` is the differentiable twin of `deblur_cli.nonblind.learned`.
+`PriorTask.restore` is the differentiable twin of `deblur_cli.nonblind.learned`.
 """
 
 import torch
@@ -26,14 +26,14 @@ from deblur_cli.learning.networks.draws import (
 )
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
 from deblur_cli.learning.networks.shots import finest_noise, frame, seen_mean, shoot
-from deblur_cli.learning.networks.task import Export, Task, decibels
+from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
     CLIPPED,
     ENCODED_CURVATURE,
     LINEAR_CURVATURE,
     MEMORY_WIDTH,
-    NOISE_FLOOR,
-    STEPS,
+    NOISE_OFFSET,
+    PRIOR_STAGES,
 )
 
 GRID = 192
@@ -41,8 +41,8 @@ KERNEL_SIDE = 81
 WIDTH = MEMORY_WIDTH
 
 
-class Step(nn.Module):
-    """Weighs two Wiener corrections pixel by pixel, and adds the prior's own."""
+class PriorStage(nn.Module):
+    """Blends a weakly and a strongly regularised Wiener correction, and adds the prior's own."""
 
     def __init__(self, depths: tuple[int, int, int]) -> None:
         super().__init__()
@@ -54,9 +54,9 @@ class Step(nn.Module):
     def forward(
         self,
         latent: Tensor,
-        bold: Tensor,
-        cautious: Tensor,
-        misfit: Tensor,
+        weak: Tensor,
+        strong: Tensor,
+        residual: Tensor,
         seen: Tensor,
         levels: Tensor,
         curvature: Tensor,
@@ -66,19 +66,19 @@ class Step(nn.Module):
         span = (1 + curvature).sqrt() - 1
         lifted = latent * curvature + 1
         root = lifted.clamp(min=0.1).sqrt()
-        bold, cautious = (
+        weak, strong = (
             (((lifted + change * curvature).clamp(min=0.1).sqrt() - root) / span).clamp(-1, 1)
-            for change in (bold, cautious)
+            for change in (weak, strong)
         )
         shade = (root - (1 + span / 2)) * (2 / span)
-        planes = stacked(shade, bold * 8, cautious * 8, (misfit * 24).clamp(-4, 4), seen)
+        planes = stacked(shade, weak * 8, strong * 8, (residual * 24).clamp(-4, 4), seen)
         conditions = torch.cat([levels.log() + 4.6, curvature.log() / 4], 1)
         with half_precision(latent):
             memory = self.unet(self.stem(planes) + self.conditions(conditions) + memory)
             output = self.head(memory).float()
         gates = functional.interpolate(output[:, 12:14], scale_factor=2.0)
         change = functional.pixel_shuffle(output[:, :12] / 8, 2)
-        change = change + gates[:, :1] * bold + (gates[:, 1:] + 1) * cautious
+        change = change + gates[:, :1] * weak + (gates[:, 1:] + 1) * strong
         root = (root + change * span).clamp(min=0.3)
         return ((root * root - 1) / curvature).clamp(max=40), memory * 0.5
 
@@ -109,17 +109,18 @@ def _start(
     return filled, filled + excess - filtered(excess, spectra)
 
 
-class Prior(Task):
+class PriorTask(TrainingTask):
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()
-        self.steps = nn.ModuleList(
-            Step((2, 1, 2) if step == STEPS - 1 else (1, 1, 1)) for step in range(STEPS)
+        self.stages = nn.ModuleList(
+            PriorStage((2, 1, 2) if step == PRIOR_STAGES - 1 else (1, 1, 1))
+            for step in range(PRIOR_STAGES)
         )
-        # For each step's two filters: log / 4 of the gradient penalty and the intensity penalty.
-        penalties = torch.tensor([[3.3, 2.0], [5.8, 4.5]]).repeat(STEPS, 1, 1)
+        # For each stage's two filters: the logs of the gradient penalty and the intensity penalty.
+        penalties = torch.tensor([[3.3, 2.0], [5.8, 4.5]]).repeat(PRIOR_STAGES, 1, 1)
         penalties[0, 1] = torch.tensor([3.5, 1.0])
-        self.penalties = nn.Parameter(penalties / 4)
+        self.log_penalties = nn.Parameter(penalties)
 
     def restore(
         self, blurred: Tensor, seen: Tensor, kernels: Tensor, shot: dict[str, Tensor]
@@ -137,21 +138,21 @@ class Prior(Task):
         least = torch.where(clipped, 0, -torch.inf)
         memory = torch.zeros(len(blurred), WIDTH, size // 2, size // 2)
         pictures: list[Tensor] = []
-        for step, penalties in zip(self.steps, (self.penalties * 4).exp(), strict=True):
+        for step, penalties in zip(self.stages, self.log_penalties.exp(), strict=True):
             residual = (observed if pictures else filled) - filtered(latent, spectra)
             residual = (residual.clamp(min=least) if pictures else residual) * seen
-            misfit = residual * slope
-            unexplained = seen_mean(misfit.detach().abs(), seen) + NOISE_FLOOR / 2
+            visible = residual * slope
+            unexplained = seen_mean(visible.detach().abs(), seen) + NOISE_OFFSET / 2
             levels = torch.cat([shot["noise"], unexplained], 1)
             back = torch.fft.rfft2(residual) * spectra.conj()
-            bold, cautious = (
+            weak, strong = (
                 torch.fft.irfft2(
                     back / (power + level**2 * (gradient * roughness + intensity) / shot["terms"])
                 )
                 for (gradient, intensity), level in zip(penalties, levels.split(1, 1), strict=True)
             )
             latent, memory = step(
-                latent, bold, cautious, misfit, seen, levels, curvature, memory.float()
+                latent, weak, strong, visible, seen, levels, curvature, memory.float()
             )
             latent = grey_where(shot["grey"], latent).contiguous()
             pictures.append(to_encoded(latent).where(linear, latent))
@@ -169,7 +170,7 @@ class Prior(Task):
         noise = finest_noise(shots.blurred) * normal(count, 0.1).exp()
         terms = _data_spectra(count)
         shot = {"linear": shots.linear, "grey": shots.grey, "terms": terms}
-        pictures = self.restore(blurred, seen, given, shot | {"noise": noise + NOISE_FLOOR})
+        pictures = self.restore(blurred, seen, given, shot | {"noise": noise + NOISE_OFFSET})
         errors = []
         for picture in pictures:
             miss = picture - shots.sharp
@@ -185,7 +186,7 @@ class Prior(Task):
         }
 
     def exports(self) -> dict[str, Export]:
-        inputs = {n: torch.rand(1, 3, 32, 32) for n in ("latent", "bold", "cautious", "misfit")}
+        inputs = {n: torch.rand(1, 3, 32, 32) for n in ("latent", "weak", "strong", "residual")}
         inputs |= {
             "seen": torch.ones(1, 1, 32, 32),
             "levels": torch.ones(1, 2, 1, 1),
@@ -193,6 +194,6 @@ class Prior(Task):
             "memory": torch.zeros(1, WIDTH, 16, 16),
         }
         return {
-            f"prior{index}": Export(step, inputs, {"penalties": (self.penalties[index] * 4).exp()})
-            for index, step in enumerate(self.steps)
+            f"prior{index}": Export(step, inputs, {"penalties": self.log_penalties[index]})
+            for index, step in enumerate(self.stages)
         }

@@ -1,6 +1,6 @@
 """The kernel refiner: one network finds the sharp edges, another cleans the kernel they imply.
 
-`Refiner.refine` is the differentiable twin of `deblur_cli.blind.uniform.refiner`.
+`RefinerTask.refine` is the differentiable twin of `deblur_cli.blind.uniform.refiner`.
 """
 
 import torch
@@ -30,7 +30,7 @@ from deblur_cli.learning.networks.draws import (
 )
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
 from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
-from deblur_cli.learning.networks.task import Export, Task, decibels
+from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
     CONTRAST,
     FILL_ROUNDS,
@@ -54,14 +54,14 @@ class EdgeFinder(nn.Module):
         self.head = Head(32, 16)
 
     def forward(
-        self, blurred: Tensor, bold: Tensor, cautious: Tensor, usable: Tensor
+        self, blurred: Tensor, weak: Tensor, strong: Tensor, usable: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        extra = bold - cautious
-        planes = stacked(blurred * 3, cautious * 3, (cautious - blurred) * 8, extra * 12, usable)
+        extra = weak - strong
+        planes = stacked(blurred * 3, strong * 3, (strong - blurred) * 8, extra * 12, usable)
         with half_precision(blurred):
             output = self.head(self.unet(self.stem(planes))).float()
         change, across, down, trust = functional.pixel_shuffle(output, 2).split(1, 1)
-        latent = cautious + change / 4
+        latent = strong + change / 4
         gates = (torch.cat([across, down], 1) * 4).sigmoid()
         return latent, differences(latent) * gates * usable, (trust + 1).sigmoid() * usable
 
@@ -98,13 +98,13 @@ def _aligned(truth: Tensor, estimate: Tensor, shift: Tensor) -> Tensor:
     for reach in (0.3, 0.6, 1.0):
         moved = truth * torch.exp(-1j * (omega * shift).sum(1, True))
         cross = estimate * moved.conj() * torch.exp(-omega.square().sum(1, True) / reach**2)
-        pull = (cross.imag * omega).sum((2, 3), True)
-        shift = shift - pull / (cross.abs() * omega.square()).sum((2, 3), True).clamp(min=1e-6)
+        slope = (cross.imag * omega).sum((2, 3), True)
+        shift = shift - slope / (cross.abs() * omega.square()).sum((2, 3), True).clamp(min=1e-6)
     return truth * torch.exp(-1j * (omega * shift).sum(1, True))
 
 
 def kernel_errors(estimate: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The error of Wiener filtering with `estimate`, over that with the truth; and the misfit."""
+    """The Wiener filter's error with `estimate`, over that with the truth; the spectrum's error."""
     ours = transfer(estimate, LAG_GRID)
     shift = centroids(estimate.detach()) - centroids(truth)
     true = _aligned(transfer(truth, LAG_GRID), ours.detach(), shift)
@@ -115,15 +115,17 @@ def kernel_errors(estimate: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
         gain = spectra.conj() / (spectra.real**2 + spectra.imag**2 + noise / signal)
         return mean(signal * _squared(1 - gain * true) + noise * _squared(gain))
 
-    misfit = mean(_squared(ours - true) * signal.sqrt()) / mean(_squared(true) * signal.sqrt())
-    return wiener_error(ours) / wiener_error(true), misfit
+    spectral_error = mean(_squared(ours - true) * signal.sqrt()) / mean(
+        _squared(true) * signal.sqrt()
+    )
+    return wiener_error(ours) / wiener_error(true), spectral_error
 
 
 def _squared(spectra: Tensor) -> Tensor:
     return spectra.real**2 + spectra.imag**2
 
 
-class Refiner(Task):
+class RefinerTask(TrainingTask):
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()
@@ -139,15 +141,15 @@ class Refiner(Task):
     ) -> tuple[Tensor, Tensor]:
         size, side = blurred.shape[-1], kernel.shape[-1]
         spectra = transfer(kernel, size)
-        bold, cautious = (
+        weak, strong = (
             spectra.conj() / (_squared(spectra) + penalty * gradient_power(size))
             for penalty in IMAGE_PENALTIES
         )
         filled = blurred
         with torch.no_grad():
             for _ in range(FILL_ROUNDS):
-                filled = torch.lerp(filtered(filled, cautious * spectra), blurred, seen)
-        deconvolved = filtered(filled, bold), filtered(filled, cautious)
+                filled = torch.lerp(filtered(filled, strong * spectra), blurred, seen)
+        deconvolved = filtered(filled, weak), filtered(filled, strong)
         latent, edges, trust = self.edges(filled, *deconvolved, usable)
         residual = differences(filled - filtered(latent, spectra)) * trust
         edge_spectra = torch.fft.rfft2(edges)
@@ -156,10 +158,10 @@ class Refiner(Task):
         energy = edges.square().sum((1, 2, 3), True) + 1e-6
         # A triangular taper keeps the spectrum of the autocorrelation positive.
         taper = (1 - offsets(side).abs() / (side // 2 + 1)).prod(1, True)
-        stiffness = transfer(auto * taper, LAG_GRID).real
+        normal = transfer(auto * taper, LAG_GRID).real
         fade = (2 - offsets(2 * side + 1).abs() * (2 / side)).clamp(0, 1).prod(1, True)
-        pull = transfer(cross * fade, LAG_GRID)
-        changes = [_lags(pull / (stiffness + p * energy), side // 2) for p in KERNEL_PENALTIES]
+        right_side = transfer(cross * fade, LAG_GRID)
+        changes = [_lags(right_side / (normal + p * energy), side // 2) for p in KERNEL_PENALTIES]
         padded = (
             functional.pad(planes, (0, 1, 0, 1)) for planes in (kernel, torch.cat(changes, 1))
         )
@@ -199,13 +201,13 @@ class Refiner(Task):
         for _ in range(ROUNDS):
             shift = centroids(kernel.detach()) - centroids(case["truth"])
             kernel, latent = self.refine(case["blurred"], case["seen"], case["usable"], kernel)
-            ratio, misfit = kernel_errors(kernel, case["truth"])
+            ratio, spectral_error = kernel_errors(kernel, case["truth"])
             sharp = sample(case["sharp"], offsets(GRID) - shift, "bicubic")
             error = seen_mean((latent - sharp).square(), case["seen"])
             drift = (centroids(kernel) - centroids(case["truth"])).square().sum(1, True)
             detail = seen_mean(differences(latent - sharp).abs(), case["seen"])
             # Logs of the excess keep hopeless cases from drowning those that can be solved.
-            terms = 0.25 * ((ratio - 0.97).log() + (misfit + 0.003).log())
+            terms = 0.25 * ((ratio - 0.97).log() + (spectral_error + 0.003).log())
             terms = terms + 0.5 * (error + 1e-4).log() + (detail + 1e-3).log()
             loss = loss + (terms + 0.02 * (drift + 1).log()).mean()
         case["kernel"] = kernel.detach()
@@ -219,6 +221,6 @@ class Refiner(Task):
         }
 
     def exports(self) -> dict[str, Export]:
-        planes = {n: torch.rand(1, 1, 32, 32) for n in ("blurred", "bold", "cautious", "usable")}
+        planes = {n: torch.rand(1, 1, 32, 32) for n in ("blurred", "weak", "strong", "usable")}
         kernels = {"kernel": torch.rand(1, 1, 32, 32), "changes": torch.rand(1, 2, 32, 32)}
         return {"edges": Export(self.edges, planes), "kernel": Export(self.cleaner, kernels)}

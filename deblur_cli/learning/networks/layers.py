@@ -9,8 +9,15 @@ from torch.nn import functional
 
 
 def half_precision(like: Tensor) -> torch.autocast:
-    """Convolutions train in bfloat16 on a GPU; everything around them stays float32."""
-    return torch.autocast("cuda", torch.bfloat16, enabled=like.is_cuda, cache_enabled=False)
+    """Convolutions train in bfloat16 where the hardware has it; emulating it is slow.
+
+    Without gradients, as in export, everything stays float32.
+    """
+    if like.is_cuda:
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(like.device.type, torch.bfloat16, native and torch.is_grad_enabled())
 
 
 def stem(inputs: int, width: int) -> nn.Conv2d:
@@ -69,9 +76,8 @@ class UNet(nn.Module):
 
 
 def stacked(*planes: Tensor) -> Tensor:
-    """Channels side by side, in the layout that a GPU convolves fastest."""
-    batch = torch.cat(planes, 1)
-    return batch.contiguous(memory_format=torch.channels_last) if batch.is_cuda else batch
+    """Channels side by side, in the layout that convolves fastest."""
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
 
 
 def doubled(batch: Tensor) -> Tensor:

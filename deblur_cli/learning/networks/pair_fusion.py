@@ -1,5 +1,7 @@
 """The pair networks: one aligns a noisy shot with a blurred one, the other fuses them."""
 
+from collections import deque
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,16 +20,19 @@ from deblur_cli.learning.networks.draws import (
 )
 from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
 from deblur_cli.learning.networks.pair_scenes import SIZE, mismatch_tones, render_pairs
-from deblur_cli.learning.networks.task import Export, Task, decibels
-from deblur_cli.networks.constants import BRIGHTEST, FIRST_DOUBT
+from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
+from deblur_cli.networks.constants import BRIGHTEST, FIRST_LOG_UNCERTAINTY
 
 SEARCH = 2
 REDUCTIONS = (4, 2, 1, 1)
-POOL_BATCHES = 900
+# Rendering a pair costs more than training on it, so each is used about this often.
+REUSES = 8
+# Pairs of 1.4 MB each.
+POOL_SIZE = 256
 
 
 class Aligner(nn.Module):
-    """Corrects a flow, given the guide warped by it. Doubt is the log of the error it expects."""
+    """Corrects a flow, given the guide warped by it, and gives the log of its expected error."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,14 +57,14 @@ class Aligner(nn.Module):
         return (scores - scores.mean(1, True)) * 4
 
     def forward(
-        self, blurred: Tensor, guide: Tensor, valid: Tensor, flow: Tensor, doubt: Tensor
+        self, blurred: Tensor, guide: Tensor, valid: Tensor, flow: Tensor, log_uncertainty: Tensor
     ) -> tuple[Tensor, Tensor]:
         guide = blurred + (guide.clamp(max=1.2) - blurred) * valid
         level = _local_mean(blurred, 8)
         ours, theirs = stacked((blurred - level) * 6), stacked((guide - level) * 6)
         bumps = ((flow - _local_mean(flow, 16)) / 2).clamp(-4, 4)
         planes = stacked(
-            ours, theirs, valid, bumps, doubt / 2, blurred.amax(1, True), level[:, 1:2]
+            ours, theirs, valid, bumps, log_uncertainty / 2, blurred.amax(1, True), level[:, 1:2]
         )
         both = stacked(ours, theirs)
         with half_precision(blurred):
@@ -86,18 +91,18 @@ class Fuser(nn.Module):
         self.head = Head(48, 16)
 
     def forward(
-        self, blurred: Tensor, guide: Tensor, valid: Tensor, doubt: Tensor
+        self, blurred: Tensor, guide: Tensor, valid: Tensor, log_uncertainty: Tensor
     ) -> tuple[Tensor, Tensor]:
         gap = (guide - blurred) * valid
         with half_precision(blurred):
-            planes = stacked(blurred * 4 - 2, gap * 6, valid, doubt / 2)
+            planes = stacked(blurred * 4 - 2, gap * 6, valid, log_uncertainty / 2)
             output = self.head(self.unet(self.stem(planes))).float()
         share, confidence = doubled(output[:, 12:14]).sigmoid().split(1, 1)
         change = functional.pixel_shuffle(output[:, :12] / 4, 2)
         return blurred + share * confidence * gap + change, confidence * valid
 
 
-class Fusion(Task):
+class FusionTask(TrainingTask):
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()
@@ -105,15 +110,19 @@ class Fusion(Task):
 
     def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
         super().prepare(scenes, masks, batch)
-        count = min(POOL_BATCHES * batch, 2 * len(scenes))
-        self.pool = torch.empty(count, 11, SIZE, SIZE, dtype=torch.half)
-        for part in self.pool.split(128):
-            part[:] = render_pairs(scenes, masks, len(part))
+        self.masks = masks
+        self.pool: deque[Tensor] = deque(maxlen=POOL_SIZE)
+        self._render(2 * batch)
+
+    def _render(self, count: int) -> None:
+        self.pool.extend(render_pairs(self.scenes, self.masks, 1)[0].half() for _ in range(count))
 
     def _draw(self) -> tuple[Tensor, Tensor]:
         """Views from the pool and their flow, mirrored, transposed and recoloured."""
         count = self.batch
-        drawn = self.pool[torch.randint(len(self.pool), (count,))].float()
+        self._render(int(chance(count, 1 / REUSES).sum()))
+        chosen = torch.randint(len(self.pool), (count,)).tolist()
+        drawn = torch.stack([self.pool[index] for index in chosen]).float()
         views, flow = drawn[:, :9], drawn[:, 9:]
         turn, swap = chance(count, 0.5), chance(count, 0.5)
         views, flow = views.flip(2, 3).where(turn, views), (-flow.flip(2, 3)).where(turn, flow)
@@ -161,31 +170,31 @@ class Fusion(Task):
         weight = 0.1 + 0.9 * _warp(source, truth)[1]
 
         flow = torch.zeros(count, 2, SIZE // REDUCTIONS[0], SIZE // REDUCTIONS[0])
-        doubt = torch.full_like(flow[:, :1], FIRST_DOUBT)
+        log_uncertainty = torch.full_like(flow[:, :1], FIRST_LOG_UNCERTAINTY)
         loss = torch.zeros(())
         for reduction in REDUCTIONS:
             if flow.shape[-1] < SIZE // reduction:
-                flow, doubt = doubled(flow) * 2, doubled(doubt) + 0.69
+                flow, log_uncertainty = doubled(flow) * 2, doubled(log_uncertainty) + 0.69
             ours, theirs, goal, counts = (
                 functional.avg_pool2d(planes, reduction)
                 for planes in (blurred, source, truth / reduction, weight)
             )
-            flow, doubt = self.aligner(ours, *_warp(theirs, flow), flow, doubt)
+            flow, log_uncertainty = self.aligner(ours, *_warp(theirs, flow), flow, log_uncertainty)
             error = ((flow - goal).square().sum(1, True) + 1e-3).sqrt()
-            calibration = error.detach() * (-doubt).exp() + doubt
+            calibration = error.detach() * (-log_uncertainty).exp() + log_uncertainty
             # The root favours precision where it can be had over hedging where it cannot.
             loss = loss + (counts * ((error + 0.1).sqrt() + 0.03 * calibration)).mean()
             if reduction == 1:
                 drift = (sample(short, offsets(SIZE) + flow) - sharp).square().mean(1, True)
                 loss = loss + 6 * (weight * (drift + 1e-5).sqrt()).mean()
-            flow, doubt = flow.detach(), doubt.detach()
+            flow, log_uncertainty = flow.detach(), log_uncertainty.detach()
 
         # Where the scene is rigid, the engine has a better flow than the aligner's.
         rigid, slack = chance(count, 0.25), log_uniform(count, 0.03, 0.3)
         flow = (truth + smooth_field(count, 2, 4, SIZE) * slack).where(rigid, flow)
-        doubt = slack.log().where(rigid, doubt) + normal(count, 0.15)
+        log_uncertainty = slack.log().where(rigid, log_uncertainty) + normal(count, 0.15)
         warped, valid = _warp(source, flow)
-        fused, confidence = self.fuser(blurred, warped, valid, doubt)
+        fused, confidence = self.fuser(blurred, warped, valid, log_uncertainty)
         miss = fused - sharp
         miss = miss.where((sharp < 1) | (miss < 0), 0)
         gap = (sample(short, offsets(SIZE) + flow) - sharp).abs().mean(1, True)
@@ -202,10 +211,13 @@ class Fusion(Task):
     def exports(self) -> dict[str, Export]:
         shots = {name: torch.rand(1, 3, 64, 64) for name in ("blurred", "guide")}
         shots["valid"] = torch.ones(1, 1, 64, 64)
-        flow, doubt = {"flow": torch.rand(1, 2, 64, 64)}, {"doubt": torch.rand(1, 1, 64, 64)}
+        flow, log_uncertainty = (
+            {"flow": torch.rand(1, 2, 64, 64)},
+            {"log_uncertainty": torch.rand(1, 1, 64, 64)},
+        )
         return {
-            "align": Export(self.aligner, shots | flow | doubt),
-            "fuse": Export(self.fuser, shots | doubt),
+            "align": Export(self.aligner, shots | flow | log_uncertainty),
+            "fuse": Export(self.fuser, shots | log_uncertainty),
         }
 
 

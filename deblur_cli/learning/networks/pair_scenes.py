@@ -69,6 +69,7 @@ def _expose(layers: list[Tensor], extent: Tensor) -> Tensor:
     twist = straight.where(steady, trajectories(count, 1, INSTANTS)[:, :, None]) / reach
     roll = twist * torch.where(kind < 0.22, 1, normal(count, 0.25) * (kind > 0.55))
     zoom = twist * ((kind >= 0.22) & (kind <= 0.3))
+    layers = layers[:1] + [layer for layer in layers[1:] if layer[:, -1].any()]
     own = [normal(count, log_uniform(count, 2, 18), 2) * chance(count, 0.2) for _ in layers]
     own[0] = own[0] * 0
     total = torch.zeros(count, 3, SIZE, SIZE)
@@ -121,7 +122,8 @@ def render_pairs(scenes: Tensor, masks: Tensor, count: int) -> Tensor:
     sharp = _inner(_flatten(first))
     blurred = _expose(first, extent()).where(chance(count, 0.94), sharp)
     blurred = soften(blurred, log_uniform(count, 0.5, 4) * chance(count, 0.15))
-    blurred = torch.lerp(blurred, _expose(first, extent()), _region(count) * chance(count, 0.3))
+    if (patched := chance(count, 0.3)).any():
+        blurred = torch.lerp(blurred, _expose(first, extent()), _region(count) * patched)
     defocused = soften(sharp, log_uniform(count, 1, 8))
     blurred = torch.lerp(blurred, defocused, _region(count) * chance(count, 0.12))
     views = torch.cat([sharp, blurred, _inner(_flatten(second))], 1)

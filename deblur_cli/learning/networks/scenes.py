@@ -6,21 +6,24 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from joblib import Parallel, delayed
 from PIL import Image, ImageDraw, ImageFont
 
 from deblur_cli.core.arrays import Array, resize
+from deblur_cli.errors import DeblurError
 
 SIZE = 384
 # Scenes are drawn larger and then shrunk, which smooths edges as a lens would.
 CANVAS = 640
+# Photographs are held in memory, shrunk, which also removes their noise and JPEG blocks.
+MOST_PHOTOGRAPHS = 400
+LONG_SIDE = 1400
 LETTERS = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20)
 
 
 @dataclass(frozen=True)
 class Painter:
     photographs: list[Array]
-    fonts: list[Path]
+    fonts: list[Path | None]  # None is Pillow's own
     rng: np.random.Generator
 
     def colour(self) -> Array:
@@ -99,7 +102,8 @@ class Painter:
     def letter(self, canvas: Array, lines: int, ink: Array) -> Array:
         rng = self.rng
         height = int(2 ** rng.uniform(3.9, 6.2))
-        font = ImageFont.truetype(self.fonts[rng.integers(len(self.fonts))], height)
+        face = self.fonts[rng.integers(len(self.fonts))]
+        font = ImageFont.truetype(face, height) if face else ImageFont.load_default(height)
         length = CANVAS * 2 // height if lines > 4 else rng.integers(3, 20)
         rows = min(lines, CANVAS // height)
         words = "\n".join("".join(rng.choice(LETTERS, length)) for _ in range(rows))
@@ -114,9 +118,11 @@ class Painter:
         if kind < 0.42:
             return self.crop(SIZE)
         if kind < 0.48:
-            paper, ink = rng.uniform(150, 300), rng.uniform(-30, 90)
-            paper, ink = np.clip((paper, ink) if rng.random() < 0.8 else (ink, paper), 0, 255)
-            canvas = np.full((CANVAS, CANVAS, 3), paper, np.uint8)
+            background, ink = rng.uniform(150, 300), rng.uniform(-30, 90)
+            background, ink = np.clip(
+                (background, ink) if rng.random() < 0.8 else (ink, background), 0, 255
+            )
+            canvas = np.full((CANVAS, CANVAS, 3), background, np.uint8)
             return resize(self.letter(canvas, 40, np.full(3, ink)), (SIZE, SIZE))
         canvas = self.texture(CANVAS)
         self.paste_shapes(canvas, int(2 ** rng.uniform(2, 6.5)))
@@ -130,16 +136,27 @@ class Painter:
         return resize(canvas, (SIZE, SIZE))
 
 
-def paint_scenes(sources: Path, count: int, seed: int) -> tuple[Array, Array]:
-    """`count` scenes (N, SIZE, SIZE, 3) and as many object masks (N, SIZE, SIZE), as bytes."""
-    paths = sorted(sources.iterdir())
-    fonts = [path for path in paths if path.suffix == ".ttf"]
-    photographs = [np.array(Image.open(p).convert("RGB")) for p in paths if p not in fonts]
+def paint_scenes(photos: Path, fonts: Path | None, count: int, seed: int) -> tuple[Array, Array]:
+    """`count` RGB scenes (N, SIZE, SIZE, 3) and as many object masks (N, SIZE, SIZE), as bytes."""
+    paths = [p for p in sorted(photos.rglob("*")) if p.is_file() and cv2.haveImageReader(str(p))]
+    if not paths:
+        raise DeblurError(f"{photos}: no photographs in this folder")
+    faces = sorted(fonts.rglob("*.[tToO][tT][fF]")) if fonts else []
+    if fonts and not faces:
+        raise DeblurError(f"{fonts}: no TrueType fonts in this folder")
+    chosen = np.random.default_rng(seed).permutation(len(paths))[:MOST_PHOTOGRAPHS]
+    photographs = [_read_reduced(paths[index]) for index in chosen]
+    scenes = np.empty((count, SIZE, SIZE, 3), np.uint8)
+    masks = np.empty((count, SIZE, SIZE), np.uint8)
+    painter = Painter(photographs, [None, *faces], np.random.default_rng(seed))
+    for index in range(count):
+        scenes[index], masks[index] = painter.scene(), painter.outline(SIZE)
+    return scenes, masks
 
-    def paint(first: int) -> list[tuple[Array, Array]]:
-        painter = Painter(photographs, fonts, np.random.default_rng([seed, first]))
-        return [(painter.scene(), painter.outline(SIZE)) for _ in range(min(100, count - first))]
 
-    batches = Parallel(-1)(delayed(paint)(first) for first in range(0, count, 100))
-    scenes, masks = zip(*(pair for batch in batches for pair in batch), strict=True)
-    return np.stack(scenes), np.stack(masks)
+def _read_reduced(path: Path) -> Array:
+    pixels = cv2.imread(str(path))
+    if pixels is None:
+        raise DeblurError(f"{path}: cannot be read")
+    shape = np.ceil(np.multiply(pixels.shape[:2], min(1, LONG_SIDE / max(pixels.shape))))
+    return cv2.cvtColor(resize(pixels, tuple(shape.astype(int))), cv2.COLOR_BGR2RGB)

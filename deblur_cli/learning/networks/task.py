@@ -7,16 +7,19 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Export:
-    """One ONNX file: a module, example inputs by name, and numbers that the engine needs."""
+    """One ONNX file: a module, example inputs by name, and learned numbers for the engine.
+
+    `log_constants` are parameters; the file holds their exponentials, for `network_constant`.
+    """
 
     module: nn.Module
     inputs: dict[str, Tensor]
-    constants: dict[str, Tensor] = field(default_factory=dict)
+    log_constants: dict[str, Tensor] = field(default_factory=dict)
 
 
-class Task(nn.Module):
+class TrainingTask(nn.Module):
     def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
-        """Take the scene bank, and draw whatever is too slow to draw in each step."""
+        """Take the bytes of `paint_scenes`, and draw whatever is too slow to draw in each step."""
         self.scenes, self.batch = scenes, batch
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
@@ -25,9 +28,6 @@ class Task(nn.Module):
 
     def exports(self) -> dict[str, Export]:
         raise NotImplementedError
-
-    def networks(self) -> list[nn.Module]:
-        return [export.module for export in self.exports().values()]
 
 
 def decibels(squared_error: Tensor) -> Tensor:

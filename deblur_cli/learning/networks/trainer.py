@@ -1,16 +1,15 @@
-"""The training loop: Muon for the inner convolutions, Adam for the rest, for a given time."""
+"""The training loop: Muon for the inner convolutions, Adam for the rest."""
 
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
+from statistics import fmean
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from deblur_cli.learning.networks.layers import UNet
-from deblur_cli.learning.networks.task import Task
+from deblur_cli.learning.networks.task import TrainingTask
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +17,8 @@ MUON_RATE = 0.008
 ADAM_RATE = 0.001
 WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 150
-REPORT_SECONDS = 20
+REPORT_STEPS = 50
+SAVE_STEPS = 500
 
 
 class Muon:
@@ -34,7 +34,7 @@ class Muon:
         self.momenta = {shape: torch.zeros(len(s), *shape) for shape, s in self.stacks.items()}
 
     @torch.no_grad()
-    def step(self, rate: Tensor) -> None:
+    def step(self, rate: float) -> None:
         for shape, weights in self.stacks.items():
             gradient = torch.stack([weight.grad for weight in weights if weight.grad is not None])
             momentum = self.momenta[shape].lerp_(gradient, 0.05)
@@ -48,57 +48,30 @@ class Muon:
                 weight.sub_(change)
 
 
-def _as_cuda_graph(step: Callable[[], None]) -> Callable[[], None]:
-    """The networks are so small that launching their kernels one by one would take most time."""
-    stream = torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        for _ in range(3):
-            step()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
-        step()
-    return graph.replay
-
-
-def train(task: Task, minutes: float, peak: float, checkpoint: Path) -> None:
-    """Train until `minutes` have passed, the learning rate falling from `peak` times the usual."""
-    on_gpu = torch.get_default_device().type == "cuda"
+def train(task: TrainingTask, steps: int, peak: float, save: Callable[[], None]) -> None:
+    """The learning rate rises to `peak` times the usual, then falls to zero at the last step."""
     unets = [module for module in task.modules() if isinstance(module, UNet)]
     filters = [weight for unet in unets for weight in unet.parameters() if weight.ndim == 4]
     others = [weight for weight in task.parameters() if all(weight is not f for f in filters)]
-    adam_rate, muon_rate = torch.zeros(()), torch.zeros(())
-    adam = torch.optim.Adam(others, adam_rate, (0.9, 0.98), fused=True, capturable=on_gpu)
-    muon = Muon(filters)
-    averages: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
-
-    def step() -> None:
+    adam, muon = torch.optim.Adam(others, betas=(0.9, 0.98)), Muon(filters)
+    history: dict[str, list[float]] = defaultdict(list)
+    for step in range(1, steps + 1):
         task.zero_grad()
         loss, figures = task.losses()
-        torch.autograd.backward(loss)
-        gradients = [weight.grad for weight in task.parameters() if weight.grad is not None]
-        for gradient in gradients:
-            gradient.nan_to_num_(0, 0, 0)
+        loss.backward()
+        for weight in task.parameters():
+            if weight.grad is not None:
+                weight.grad.nan_to_num_(0, 0, 0)
         nn.utils.clip_grad_norm_(task.parameters(), 1.0)
+        warm_up = min(1, step / min(WARM_UP_STEPS, steps / 5))
+        rate = peak * warm_up * min(1, (steps + 1 - step) / (0.8 * steps))
+        adam.param_groups[0]["lr"] = rate * ADAM_RATE
         adam.step()
-        muon.step(muon_rate)
-        for name, figure in (figures | {"loss": loss.detach()}).items():
-            averages[name].lerp_(figure.nan_to_num(), 0.01)
-
-    run = _as_cuda_graph(step) if on_gpu else step
-    start = reported = time.monotonic()
-    steps, remaining = 0, 1.0
-    while remaining > 0:
-        rate = peak * min(1, (steps + 1) / WARM_UP_STEPS) * min(1, remaining / 0.8)
-        adam_rate.fill_(rate * ADAM_RATE)
-        muon_rate.fill_(rate * MUON_RATE)
-        run()
-        steps += 1
-        if on_gpu and steps % 8 == 0:
-            torch.cuda.synchronize()
-        remaining = 1 - (time.monotonic() - start) / (60 * minutes)
-        if time.monotonic() > reported + REPORT_SECONDS or remaining <= 0:
-            reported = time.monotonic()
-            logger.info("step %d: %s", steps, {n: round(v.item(), 3) for n, v in averages.items()})
-            torch.save({n: w.half().cpu() for n, w in task.state_dict().items()}, checkpoint)
+        muon.step(rate * MUON_RATE)
+        for name, figure in (figures | {"loss": loss}).items():
+            history[name].append(figure.item())
+        if step % REPORT_STEPS == 0 or step == steps:
+            logger.info("step %d: %s", step, {n: round(fmean(v), 3) for n, v in history.items()})
+            history.clear()
+        if step % SAVE_STEPS == 0 or step == steps:
+            save()

@@ -40,8 +40,8 @@ def mean_pose_shift(blurred: Array, warped: Array, valid: Array, linear: bool) -
     rows = rows.reshape(cells[0] * cells[1], CELL * CELL, -1)
 
     # The second fit plays down what the first could not explain: occlusions and moving things.
-    misfit = rows[..., :-1] @ _kernels(rows, cells) - rows[..., -1:]
-    rows /= np.sqrt(1 + (misfit / (4 * np.median(np.abs(misfit)) + 1e-6)) ** 2)
+    residual = rows[..., :-1] @ _kernels(rows, cells) - rows[..., -1:]
+    rows /= np.sqrt(1 + (residual / (4 * np.median(np.abs(residual)) + 1e-6)) ** 2)
     kernels = _kernels(rows, cells)[..., 0]
 
     taps = np.indices((2 * REACH + 1,) * 2, np.float32).reshape(2, -1)[::-1].T - REACH

@@ -25,7 +25,7 @@ WORKING_SIDE = 1024
 TILE_SIDE = 768
 TILE_MARGIN = 32
 # The small result has the guide's own geometry, so the two agree to a fraction of a pixel.
-FULL_SIZE_DOUBT = -1.0
+FULL_SIZE_LOG_UNCERTAINTY = -1.0
 # A change of this size, under two 8-bit steps, is as likely the network's error as the shot's.
 NEGLIGIBLE = 0.006
 # The mean colour noise from which specks are removed, and in full from twice as much.
@@ -39,16 +39,16 @@ def fuse(
     flow = align(small, guide.resized(small.shape), COARSE_REDUCTIONS, None)
     progress("aligning", 1, 2)
     if refit_exposure:
-        to_full_size = max(blurred.shape[:2]) / max(flow.doubt.shape)
+        to_full_size = max(blurred.shape[:2]) / max(flow.log_uncertainty.shape)
         guide = match_exposure(blurred, guide, flow.shift * to_full_size)
     small_guide = guide.resized(small.shape).developed()
     flow = align(small, small_guide, FINE_REDUCTIONS, flow)
     progress("aligning", 2, 2)
     positions = pixel_positions(whole(small.shape))
     remainder = mean_pose_shift(small, *small_guide.at(positions + flow.shift), guide.linear)
-    flow = Flow(flow.shift + remainder, flow.doubt)
+    flow = Flow(flow.shift + remainder, flow.log_uncertainty)
     warped, valid = small_guide.at(positions + flow.shift)
-    fused, confidence = _merge(small, warped, valid, flow.doubt)
+    fused, confidence = _merge(small, warped, valid, flow.log_uncertainty)
     if trace:
         trace("flow", flow.shift)
         trace("guide", warped)
@@ -58,8 +58,10 @@ def fuse(
     return _fuse_full_size(blurred, guide, small, fused, flow, progress)
 
 
-def _merge(blurred: Array, warped: Array, valid: Array, doubt: Array) -> tuple[Array, Array]:
-    inputs = network_inputs(blurred, warped, valid, doubt)
+def _merge(
+    blurred: Array, warped: Array, valid: Array, log_uncertainty: Array
+) -> tuple[Array, Array]:
+    inputs = network_inputs(blurred, warped, valid, log_uncertainty)
     planes, confidence = run_padded("fuse", PAIR_STRIDE, **inputs)
     fused = np.ascontiguousarray(from_planes(planes))
     if blurred.ndim == 2:
@@ -129,7 +131,7 @@ def _fuse_full_size(
         finest = blurred[window] - enlarged(small, cv2.INTER_CUBIC)
         base = enlarged(fused, cv2.INTER_CUBIC) + masked(finest, enlarged(sharpness))
         warped, valid = guide.at(positions + enlarged(flow.shift) * scale)
-        doubt = np.minimum(enlarged(flow.doubt), FULL_SIZE_DOUBT)
-        return _where_it_matters(blurred[window], _merge(base, warped, valid, doubt)[0])
+        log_uncertainty = np.minimum(enlarged(flow.log_uncertainty), FULL_SIZE_LOG_UNCERTAINTY)
+        return _where_it_matters(blurred[window], _merge(base, warped, valid, log_uncertainty)[0])
 
     return map_tiles(fuse_window, blurred.shape, TILE_SIDE, TILE_MARGIN, progress, "fusing")
