@@ -1,6 +1,6 @@
 """How close a result is to its reference: pictures, flow fields and kernels.
 
-Pictures are compared in bands of rows, in float64, with white at 1.
+Pictures are (H, W) or (H, W, 3), both of one shape, with white at 1. Sums are taken in float64.
 """
 
 import math
@@ -29,6 +29,7 @@ def _bands(first: Array, second: Array, overlap: int = 0) -> Iterator[tuple[Arra
 
 
 def mse(image: Array, reference: Array) -> float:
+    """The mean squared difference over all pixels and channels."""
     return sum(float(np.sum((a - b) ** 2)) for a, b in _bands(image, reference)) / image.size
 
 
@@ -38,13 +39,14 @@ def psnr(image: Array, reference: Array) -> float:
 
 
 def decibels(squared_error: float) -> float:
+    """The PSNR of a mean squared error, for a peak of 1."""
     return -10 * math.log10(squared_error) if squared_error else math.inf
 
 
 def ssim(image: Array, reference: Array) -> float:
-    """Wang et al. 2004: the mean over channels and over all Gaussian windows inside the frame.
+    """Structural similarity, -1 to 1 (Wang, Bovik, Sheikh and Simoncelli 2004).
 
-    Both sides of the pictures must be SSIM_WINDOW or more.
+    The mean over channels and all Gaussian windows inside the frame, which must hold one.
     """
     reach = SSIM_WINDOW // 2
 
@@ -80,7 +82,7 @@ def _busiest_corner(grey: Array, side: int) -> tuple[int, int]:
 
 
 def align(image: Array, reference: Array, margin: int) -> tuple[Array, Array, tuple[float, float]]:
-    """Undo the quarter-pixel shift, up to `margin`, that leaves the least error (Levin et al.).
+    """Undo the quarter-pixel shift, up to `margin`, that leaves the least error (Levin 2009).
 
     Returns both pictures less that margin, and how far right and down `image` lay. On large
     pictures the shift is found on one crop.
@@ -99,13 +101,14 @@ def align(image: Array, reference: Array, margin: int) -> tuple[Array, Array, tu
 
 
 def known_flow(flow: Array) -> Array:
+    """The (H, W) mask of the vectors in an (H, W, 2) field that are neither NaN nor unknown."""
     return np.asarray((np.abs(flow) < UNKNOWN_FLOW).all(axis=-1))
 
 
 def flow_errors(flow: Array, reference: Array) -> tuple[float, float]:
-    """Mean endpoint error in pixels and angular error in degrees (Barron et al.).
+    """Mean endpoint error in pixels and angular error in degrees (Barron et al. 1994).
 
-    Pixels whose reference is unknown are left out; at least one must be known.
+    The fields are (H, W, 2). Pixels whose reference is unknown are left out; one must be known.
     """
     endpoint, angular, count = 0.0, 0.0, 0
     for a, b in _bands(flow, reference):
@@ -118,7 +121,7 @@ def flow_errors(flow: Array, reference: Array) -> tuple[float, float]:
 
 
 def kernel_similarity(kernel: Array, reference: Array) -> float:
-    """The highest normalised cross-correlation over whole-pixel shifts (Hu and Yang); 1 is best."""
+    """The peak normalised cross-correlation of two 2-D kernels, up to 1 (Hu and Yang 2012)."""
     padded = np.pad(kernel.astype(np.float32), [(n, n) for n in reference.shape])
     peak = cv2.matchTemplate(padded, reference.astype(np.float32), cv2.TM_CCORR).max()
     return min(1.0, float(peak / (np.linalg.norm(kernel) * np.linalg.norm(reference))))

@@ -4,20 +4,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Photo
 from deblur_cli.metrics import psnr
-from deblur_cli.report.plots import write_text
 
 HERE = Path(__file__).parent
 
 
 def captioned(pixels, caption):
     band = np.full((30, pixels.shape[1], 3), 255, np.uint8)
-    write_text(band, caption, 4, 20)
+    cv2.putText(band, caption, (4, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (40, 40, 40), 1, cv2.LINE_AA)
     panel = np.vstack([band.astype(np.float32) / 255, pixels])
     return np.pad(panel, ((0, 4), (4, 4), (0, 0)), constant_values=1)
 

@@ -12,12 +12,12 @@ import pytest
 from fixtures import KERNEL, QUICK, blurred, camera_exif, files_under, save
 
 from deblur_cli import blind
-from deblur_cli.batch import work
 from deblur_cli.commands.group import SUMMARIES
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.errors import NoCredibleKernelError
 from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
 from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.workflows import restore_job
 
 ROLL = PoseWeights(np.outer(np.linspace(-1, 1, 9), (0, 0, 0.02)), np.full(9, 1 / 9), (192, 256))
 NONBLIND = ("nonblind", "in.png", "k.csv", *QUICK)
@@ -130,7 +130,7 @@ def test_a_failed_write_keeps_the_old_file(deblur, monkeypatch, error, code, wor
 
 @pytest.mark.parametrize("blur", [KERNEL, ROLL], ids=["kernel", "poses"])
 def test_a_preview_is_a_crop_of_the_result(deblur, monkeypatch, blur):
-    monkeypatch.setattr(work, "PREVIEW_SIDE", 96)
+    monkeypatch.setattr(restore_job, "PREVIEW_SIDE", 96)
     Path("k.csv").write_bytes(encode_kernel(SavedBlur(blur), Path("k.csv")))
     deblur(*NONBLIND, "-o", "whole.png")
     result = deblur(*NONBLIND, "-o", "crop.png", "--preview-at", "250,60", "--json")

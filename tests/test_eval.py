@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import cv2
@@ -158,3 +161,11 @@ def test_debug_files(tmp_path):
     assert (tmp_path / "a-energy.csv").read_text() == "em_round,energy\n0,3\n1,2.5\n"
     assert read_photo(tmp_path / "a-energy.png").pixels.std() > 0
     np.testing.assert_allclose(read_photo(tmp_path / "mask.png").pixels, [[0, 0.2, 1]])
+
+
+def test_a_chart_leaves_nothing_in_the_home_folder(tmp_path):
+    script = "from deblur_cli.report.plots import *; line_charts('x', {'title': {'y': [1, 2]}})"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "MPL"))}
+    environment |= {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert list(tmp_path.iterdir()) == []

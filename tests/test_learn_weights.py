@@ -13,12 +13,12 @@ from deblur_cli.core.grid import gradient
 from deblur_cli.files.config.weights import read_weights
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Photo
-from deblur_cli.learning.weights.descent import best_step, next_terms, summarise
+from deblur_cli.learning.weights import training
+from deblur_cli.learning.weights.descent import best, next_terms, summarise
 from deblur_cli.learning.weights.image_stage import image_gradient
 from deblur_cli.learning.weights.kernel_stage import aligned, kernel_loss
 from deblur_cli.settings.learning import LearningSettings
 from deblur_cli.simulate.shake import shake_kernel
-from deblur_cli.workflows import learn as training
 
 TERMS = np.array([0.3, 0.2, 0.1, 0.15, 0.05, 0.2])
 QUICK = ["--set", "crop=64", "--steps", 1, "-j", 1]
@@ -106,7 +106,7 @@ def test_descent_reaches_a_minimum_on_the_simplex_and_ignores_held_back_examples
         assert sum(terms) == pytest.approx(1)
         results = [misalignment(terms, -goal), misalignment(terms, goal)]  # seed 0 holds back 0
         history.append(summarise(terms, results, settings))
-    np.testing.assert_allclose(best_step(history).terms, goal.clip(0), atol=0.01)
+    np.testing.assert_allclose(best(history).terms, goal.clip(0), atol=0.01)
     assert history[-1].held_back_loss == -history[-1].loss
 
 

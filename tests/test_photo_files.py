@@ -15,7 +15,6 @@ from PIL.ExifTags import IFD, Base
 from PIL.PngImagePlugin import PngInfo
 
 from deblur_cli.analysis.levels import Levels
-from deblur_cli.batch.work import Shot
 from deblur_cli.files.disk import FileError
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import write_photo
@@ -202,19 +201,15 @@ def test_focal_length_comes_from_either_exif_form():
     assert focal_length_pixels(b"Exif\0\0damaged", (400, 600)) is None
 
 
-@pytest.mark.parametrize(
-    ("dtype", "black", "span"),
-    [("uint16", 0, 1 / 16), ("uint16", 0.5, 1 / 64), ("float32", 0, 255), ("float32", -40, 60)],
-)
-def test_unusual_ranges_reach_the_engines_between_0_and_1(photograph, dtype, black, span):
+@pytest.mark.parametrize(("black", "span"), [(0, 1 / 16), (0.5, 1 / 64), (0, 255), (-40, 60)])
+def test_unusual_ranges_reach_the_engines_between_0_and_1(photograph, black, span):
     stored = photograph * np.float32(span) + np.float32(black)
     stored[5, 5] = max(1, 2 * span)  # a hot pixel
-    levels = Shot.of(Photo(stored, np.dtype(dtype))).levels
+    levels = Levels.of(stored)
     working = levels.normalise(stored)
     assert 0.5 < working[10:].max() < 1.1 and -0.1 < working.min() < 0.1
     np.testing.assert_allclose(levels.restore(working), stored, atol=span * 1e-5)
 
 
 def test_ordinary_ranges_are_left_alone(photograph):
-    assert Shot.of(Photo(photograph * 0.7, np.dtype("uint16"))).levels == Levels()
-    assert Shot.of(Photo(photograph * 0.1)).levels == Levels()
+    assert Levels.of(photograph * 0.7) == Levels()

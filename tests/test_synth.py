@@ -120,7 +120,7 @@ def test_shots_depend_only_on_seed_and_name_and_a_bad_file_costs_only_itself(
     [
         (["a.png", "-o", "out", "--size", 200], 1, "too small"),
         (["a.png", "-o", "a.png"], 2, "must be a folder"),
-        ([".", "-o", "out"], 2, "would share"),
+        ([".", "-o", "out"], 2, "would both be written"),
         (["missing.png", "-o", "out"], 1, "no such file"),
     ],
 )

@@ -9,10 +9,12 @@ from deblur_cli.files.disk import PIPE, FileError, check_exists, check_outputs
 from deblur_cli.files.folders import NameIndex, list_files, name_key
 from deblur_cli.files.photo.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
 
+PREVIEW_SIDE = 1024
+
 
 @dataclass(frozen=True)
 class Job:
-    """One picture to restore. `inputs` is the blurred shot, then its noisy shot or kernel."""
+    """One picture's work. `inputs` is that picture, then its partners, such as a kernel."""
 
     name: Path  # in a batch, its place in the tree of outputs
     inputs: tuple[Path, ...]
@@ -24,8 +26,8 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Destination:
-    """Where results go, as the options gave it."""
+class Request:
+    """What the options ask of a run: where its results go, and how they are shown."""
 
     output: Path
     is_folder: bool = False  # typed with a closing slash, so a folder even if it is new
@@ -35,6 +37,13 @@ class Destination:
     report: Path | None = None
     kernel: Path | None = None
     debug_dir: Path | None = None
+    as_json: bool = False
+    dry_run: bool = False
+    preview: bool = False
+    preview_at: tuple[int, int] | None = None
+    is_batch: bool = False  # the input was a folder or a list
+    protected: Sequence[Path] = ()  # inputs beside the jobs' own, which no output may replace
+    title: str = ""  # of the report
 
     @property
     def folders(self) -> list[Path]:
@@ -45,7 +54,7 @@ class Destination:
 def find_jobs(
     source: Path,
     partner: Path | None,
-    destination: Destination,
+    to: Request,
     partner_suffixes: Collection[str] = PHOTO_SUFFIXES,
 ) -> list[Job]:
     """A job for the file `source`, or for each image under it. A partner folder goes by name."""
@@ -54,7 +63,7 @@ def find_jobs(
     check_exists(source)
     partners = [partner] if partner else []
     if source.is_dir():
-        names = list_files(source, leave_out=[*destination.folders, *partners])
+        names = list_files(source, leave_out=[*to.folders, *partners])
         jobs = [Job(name, (source / name,)) for name in names]
     else:
         jobs = [Job(Path(source.name), (source,))]
@@ -71,16 +80,14 @@ def _with_partner(job: Job, index: NameIndex) -> Job:
         return replace(job, problem=str(error))
 
 
-def place_outputs(
-    jobs: Sequence[Job], to: Destination, is_batch: bool, other_inputs: Iterable[Path] = ()
-) -> list[Job]:
+def place_outputs(jobs: Sequence[Job], to: Request) -> list[Job]:
     """Give each job its outputs, and refuse any that clash with each other or with a file."""
-    if is_batch:
+    if to.is_batch:
         for folder in to.folders:
             looks_like_file = folder.suffix.lower() in PHOTO_SUFFIXES and not folder.is_dir()
             if folder == PIPE or folder.is_file() or looks_like_file:
                 raise SettingsError(f"{folder}: several pictures need a folder to go to")
-    placed = [_in_tree(job, to) if is_batch else _alone(job, to) for job in jobs]
+    placed = [_in_tree(job, to) if to.is_batch else _alone(job, to) for job in jobs]
     if to.skip_existing:
         placed = [replace(job, is_done=job.output.is_file()) for job in placed]
 
@@ -88,18 +95,23 @@ def place_outputs(
     for job in placed:
         paths = () if job.problem else (job.output, job.kernel_output)
         claims += [(path, str(job.inputs[0])) for path in paths if path]
-    owners: dict[str, str] = {}
-    for path, owner in claims:
-        if (key := name_key(path.absolute())) in owners:
-            raise SettingsError(f"{owners[key]} and {owner} would both be written to {path}")
-        owners[key] = owner
-    inputs = [*other_inputs, *(path for job in placed for path in job.inputs)]
+    check_claims(claims)
+    inputs = [*to.protected, *(path for job in placed for path in job.inputs)]
     done = {path for job in placed if job.is_done for path in (job.output, job.kernel_output)}
     check_outputs((path for path in done if path), inputs, overwrite=True)
     check_outputs((path for path, _ in claims if path not in done), inputs, to.overwrite)
     if to.debug_dir:
         _check_debug_dir(to.debug_dir, inputs, to.overwrite)
     return placed
+
+
+def check_claims(claims: Iterable[tuple[Path, object]]) -> None:
+    """Refuse an output that is claimed twice. Each claim is a path and what it is made from."""
+    owners: dict[str, object] = {}
+    for path, owner in claims:
+        if (key := name_key(path.absolute())) in owners:
+            raise SettingsError(f"{owners[key]} and {owner} would both be written to {path}")
+        owners[key] = owner
 
 
 def _check_debug_dir(folder: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -112,7 +124,7 @@ def _check_debug_dir(folder: Path, inputs: Iterable[Path], overwrite: bool) -> N
         raise SettingsError(f"--debug-dir {folder} is not empty; pass --overwrite to write into it")
 
 
-def _in_tree(job: Job, to: Destination) -> Job:
+def _in_tree(job: Job, to: Request) -> Job:
     return replace(
         job,
         output=to.output / output_name(job.name, to.format_name),
@@ -121,7 +133,7 @@ def _in_tree(job: Job, to: Destination) -> Job:
     )
 
 
-def _alone(job: Job, to: Destination) -> Job:
+def _alone(job: Job, to: Request) -> Job:
     output = to.output
     if to.is_folder or output.is_dir():
         if job.inputs[0] == PIPE:

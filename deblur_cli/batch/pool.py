@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# joblib's configuration, and what it raises when a task has killed its worker.
+# joblib's configuration, and what it raises when an item has killed its worker.
 Backend = tuple[dict[str, object], type[Exception]]
 
 CONNECT_SECONDS = 15
@@ -67,6 +67,7 @@ class Workers:
 
     jobs: int
     scheduler: str | None = None
+    threads: bool = False  # in place of local processes
 
     def count(self, items: int, bytes_each: int = 0) -> int:
         """How many local processes to use; 1 means this one."""
@@ -97,6 +98,12 @@ class Workers:
     ) -> Iterator[tuple[int, Result | WorkerLostError]]:
         """Each item's index and result. An item that kills its worker costs only itself."""
         count = self.count(len(items), bytes_each)
+        if self.threads:
+            from deblur_cli.core.parallel import thread_map
+
+            limit_threads(count)
+            yield from enumerate(thread_map(work, items))
+            return
         if count == 1 and not self.scheduler:
             yield from enumerate(map(work, items))
             return

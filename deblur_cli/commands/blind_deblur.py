@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from deblur_cli.batch.plan import find_jobs
+from deblur_cli.batch.plan import Request, find_jobs
 from deblur_cli.batch.pool import Workers
-from deblur_cli.commands.deblurring import RESTORING_FLAGS, Request, output_options, run
+from deblur_cli.commands.deblurring import RESTORING_FLAGS, output_options, run
 from deblur_cli.commands.options import PATH, settings_options, worker_options
 from deblur_cli.settings.model import Settings
 
@@ -45,9 +45,9 @@ def command(
 
     if save_kernel and not blurred.is_dir():
         check_kernel_output(save_kernel)
-    request = request.also_writing(kernel=save_kernel)
+    request = replace(request, kernel=save_kernel)
     if settings.blind.region and not request.preview_at:
         x, y, width, height = settings.blind.region
         request = replace(request, preview_at=(x + width // 2, y + height // 2))
     engine = partial(restore_blind, settings, read_weights(settings.weights))
-    run(engine, find_jobs(blurred, None, request.destination), blurred, request, settings, workers)
+    run(engine, find_jobs(blurred, None, request), blurred, request, settings, workers)

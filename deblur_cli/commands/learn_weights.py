@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from deblur_cli.batch.plan import Request
 from deblur_cli.batch.pool import Workers
 from deblur_cli.commands.options import (
     PATH,
@@ -12,9 +13,8 @@ from deblur_cli.commands.options import (
     settings_options,
     worker_options,
 )
-from deblur_cli.errors import DeblurError, SettingsError
-from deblur_cli.files.disk import PIPE, check_outputs
-from deblur_cli.report.logs import progress_bar
+from deblur_cli.errors import SettingsError
+from deblur_cli.files.disk import PIPE
 from deblur_cli.settings.model import Settings
 
 FLAGS = ("learning.stage", "blind.prior", "learning.steps", "learning.seed", "weights")
@@ -54,26 +54,8 @@ def command(
         raise SettingsError("--blurred and --kernels must be given together")
     if output == PIPE or not output.name:
         raise SettingsError("-o must name a file, since a checkpoint is kept beside it")
-    from deblur_cli.files.config.weights import read_weights
-    from deblur_cli.workflows import learn as training
+    from deblur_cli.workflows.learn import learn_weights
 
-    curve, checkpoint = (output.with_suffix(end) for end in (".loss.png", ".checkpoint.json"))
-    kept = read_weights(settings.weights)
-    partners = (blurred, kernels) if blurred and kernels else None
-    sources = training.find_sources(sharp_folder, partners, curve)
-    inputs = [*settings_files(settings), *(p for s in sources for p in s.paths)]
-    check_outputs([output, curve], inputs, overwrite)
-    if checkpoint.exists() and not (resume or overwrite):
-        raise SettingsError(f"{checkpoint} holds an unfinished run; pass --resume or --overwrite")
-
-    with progress_bar() as progress:
-        examples = training.load_examples(sources, settings, workers, progress)
-        if not examples:
-            raise DeblurError(f"{sharp_folder}: no picture in it can be learned from")
-        histories = training.train(examples, settings, workers, progress, checkpoint, resume)
-    made = training.describe(settings, len(examples), partners is not None, histories)
-    training.write_weights(output, kept, histories, made)
-    training.write_loss_curve(curve, histories)
-    checkpoint.unlink()
-    click.echo(click.format_filename(output))
-    raise SystemExit(int(len(examples) < len(sources)))
+    folders = [folder for folder in (sharp_folder, blurred, kernels) if folder]
+    request = Request(output, overwrite=overwrite, protected=settings_files(settings))
+    raise SystemExit(learn_weights(folders, request, resume, settings, workers))

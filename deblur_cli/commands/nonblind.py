@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from deblur_cli.batch.plan import find_jobs
+from deblur_cli.batch.plan import Request, find_jobs
 from deblur_cli.batch.pool import Workers
-from deblur_cli.commands.deblurring import RESTORING_FLAGS, Request, output_options, run
+from deblur_cli.commands.deblurring import RESTORING_FLAGS, output_options, run
 from deblur_cli.commands.options import PATH, settings_options, worker_options
 from deblur_cli.settings.model import Settings
 
@@ -36,7 +36,7 @@ def command(
     from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
     from deblur_cli.workflows.restore import restore_nonblind
 
-    jobs = find_jobs(blurred, kernel, request.destination, KERNEL_SUFFIXES)
+    jobs = find_jobs(blurred, kernel, request, KERNEL_SUFFIXES)
     shared = None if kernel.is_dir() else read_kernel(kernel)
     engine = partial(restore_nonblind, settings, read_weights(settings.weights), shared)
     run(engine, jobs, blurred, request, settings, workers)

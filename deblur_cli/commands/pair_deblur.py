@@ -1,12 +1,14 @@
 """deblur pair-deblur"""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
+from deblur_cli.batch.plan import Request
 from deblur_cli.batch.pool import Workers
-from deblur_cli.commands.deblurring import Request, output_options, run
+from deblur_cli.commands.deblurring import output_options, run
 from deblur_cli.commands.options import PATH, settings_options, worker_options
 from deblur_cli.settings.model import Settings
 
@@ -39,9 +41,9 @@ def command(
       deblur pair-deblur long.png short.png -o sharp.png --method ogmm --set ogmm.s2=7
       deblur pair-deblur DCIM/ -o sharp/ --dry-run
     """
-    from deblur_cli.batch.pairing import find_pairs
+    from deblur_cli.batch.grouping import find_pairs
     from deblur_cli.workflows.restore import restore_pair
 
-    request = request.also_writing(debug_dir=debug_dir)
-    jobs = find_pairs(blurred, noisy, request.destination)
+    request = replace(request, debug_dir=debug_dir)
+    jobs = find_pairs(blurred, noisy, request)
     run(partial(restore_pair, settings), jobs, blurred, request, settings, workers)

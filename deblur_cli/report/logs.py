@@ -1,4 +1,4 @@
-"""Messages and the progress bar, both on standard error."""
+"""What a run prints: results on standard output, messages and the bar on standard error."""
 
 import logging
 import sys
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Never
+
+import click
 
 if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
     from deblur_cli.core.progress import Progress
@@ -27,6 +29,11 @@ def log_to_stderr(level: int) -> None:
     package_log.handlers = [_Handler()]
     package_log.propagate = False
     logging.getLogger("pyvips").setLevel(logging.ERROR)
+
+
+def print_line(line: object) -> None:
+    """On standard output: the name of a written file, a line of a plan, or JSON."""
+    click.echo(click.format_filename(str(line)))
 
 
 @contextmanager

@@ -2,11 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from html import escape
-from importlib.resources import files
 from itertools import product
-from string import Template
 
 import cv2
 import numpy as np
@@ -15,37 +11,13 @@ from deblur_cli.core.arrays import Array, resize
 from deblur_cli.files.photo.encode import encode_photo
 from deblur_cli.files.photo.formats import FORMATS
 from deblur_cli.files.photo.model import Metadata, Photo
+from deblur_cli.report.outcome import Outcome, Pictures
 from deblur_cli.report.plots import png
-from deblur_cli.report.scores import format_figure, printable
+from deblur_cli.report.scores import format_figure, notes, printable
 
 OVERVIEW_SIDE = 1100
 CROP_SIDE = 256
 CROP_COUNT = 2
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Two encoded pictures of one view."""
-
-    caption: str
-    before: str
-    after: str
-
-
-@dataclass(frozen=True)
-class Pictures:
-    """Small and already encoded, so that workers can send them and a batch can keep them all."""
-
-    views: Sequence[Comparison] = ()  # the whole frame, then crops at full size
-    kernels: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    figures: Mapping[str, object]
-    pictures: Pictures | None = None
-    problem: str = ""
 
 
 def _data_url(data: bytes, format_name: str) -> str:
@@ -76,71 +48,29 @@ def compare_photos(before: Photo, after: Photo, kernel: Array | None = None) -> 
     shape = before.pixels.shape[:2]
     scale = min(1, OVERVIEW_SIDE / max(shape))
     small = tuple(max(1, round(side * scale)) for side in shape)
-    overviews = (_encoded(p, resize(p.pixels, small), "jpeg") for p in (before, after))
-    views = [Comparison("Whole picture", *overviews)]
+    whole = [_encoded(p, resize(p.pixels, small), "jpeg") for p in (before, after)]
+    views = [("Whole picture", whole[0], whole[1])]
     for window in _most_changed(before.pixels, after.pixels):
-        crops = (_encoded(p, p.pixels[window], "png") for p in (before, after))
-        views.append(
-            Comparison(f"Full size, from x {window[1].start}, y {window[0].start}", *crops)
-        )
-    return Pictures(views, {} if kernel is None else kernel_pictures({"Kernel": kernel}).kernels)
+        left, right = (_encoded(p, p.pixels[window], "png") for p in (before, after))
+        views.append((f"Full size, from x {window[1].start}, y {window[0].start}", left, right))
+    return Pictures(views, kernel_pictures({} if kernel is None else {"Kernel": kernel}))
 
 
-def kernel_pictures(kernels: Mapping[str, Array]) -> Pictures:
-    shown = {name: png(np.float32(1 / k.max()) * k) for name, k in kernels.items()}
-    return Pictures(kernels={name: _data_url(data, "png") for name, data in shown.items()})
+def kernel_pictures(kernels: Mapping[str, Array]) -> dict[str, str]:
+    return {name: _data_url(png(np.float32(1 / k.max()) * k), "png") for name, k in kernels.items()}
 
 
-def _text(value: object) -> str:
-    return escape(printable(str(value)))
+def render_page(title: str, outcomes: Sequence[Outcome], **texts: Sequence[str]) -> bytes:
+    """`texts` may hold the `notes` above the table, and the two `labels` of the sliders."""
+    from jinja2 import Environment, PackageLoader
+
+    loader = PackageLoader("deblur_cli", "report")
+    pages = Environment(loader=loader, autoescape=True)
+    pages.filters["printable"] = printable
+    keys = list(dict.fromkeys(key for outcome in outcomes for key in outcome.facts))
+    page = pages.get_template("page.html", globals={"format_figure": format_figure})
+    return page.render(title=title, outcomes=outcomes, keys=keys, **texts).encode()
 
 
-def _slider(view: Comparison, labels: tuple[str, str]) -> str:
-    left, right = map(_text, labels)
-    return (
-        f'<figure><div class="slider"><img src="{view.after}" alt="{right}">'
-        f'<img class="before" src="{view.before}" alt="{left}">'
-        f'<span class="left">{left}</span><span class="right">{right}</span>'
-        f'<input type="range" step="0.1" aria-label="Divide {left} from {right}"></div>'
-        f"<figcaption>{_text(view.caption)}</figcaption></figure>"
-    )
-
-
-def _section(index: int, entry: Entry, labels: tuple[str, str]) -> str:
-    pictures = entry.pictures or Pictures()
-    sliders = [_slider(view, labels) for view in pictures.views]
-    kernels = [
-        f'<figure><img class="kernel" src="{url}" alt="{_text(name)}">'
-        f"<figcaption>{_text(name)}</figcaption></figure>"
-        for name, url in pictures.kernels.items()
-    ]
-    problem = f'<p class="problem">{_text(entry.problem)}</p>' if entry.problem else ""
-    return (
-        f'<section id="p{index}"><h2>{_text(entry.name)}</h2>{problem}{"".join(sliders[:1])}'
-        f'<div class="details">{"".join(sliders[1:] + kernels)}</div></section>'
-    )
-
-
-def _table(entries: Sequence[Entry]) -> str:
-    keys = list(dict.fromkeys(key for entry in entries for key in entry.figures))
-    rows = ["<tr><th>name</th>" + "".join(f"<th>{_text(key)}</th>" for key in keys) + "</tr>"]
-    for index, entry in enumerate(entries):
-        cells = "".join(f"<td>{_text(format_figure(k, entry.figures.get(k)))}</td>" for k in keys)
-        link = f'<a href="#p{index}">{_text(entry.name)}</a>'
-        rows.append(f'<tr class="{"problem" * bool(entry.problem)}"><td>{link}</td>{cells}</tr>')
-    return "\n".join(rows)
-
-
-def render_page(
-    title: str,
-    entries: Sequence[Entry],
-    notes: Sequence[str] = (),
-    labels: tuple[str, str] = ("Before", "After"),
-) -> bytes:
-    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.substitute(
-        title=_text(title),
-        notes="".join(f"<p>{_text(note)}</p>" for note in notes),
-        table=_table(entries),
-        sections="\n".join(_section(i, entry, labels) for i, entry in enumerate(entries)),
-    ).encode()
+def scores_page(scores: Sequence[Outcome]) -> bytes:
+    return render_page("deblur eval", scores, notes=notes(scores), labels=("Result", "Reference"))

@@ -4,10 +4,11 @@ import csv
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from io import StringIO
 from statistics import fmean
 from xml.etree import ElementTree
+
+from deblur_cli.report.outcome import Outcome
 
 DECIMALS = {"psnr": 2, "ssim": 4, "mse": 2, "shift_x": 2, "shift_y": 2, "error_ratio": 2,
             "endpoint_error": 3, "angular_error": 2, "kernel_similarity": 4}  # fmt: skip
@@ -23,18 +24,6 @@ PROTOCOLS = {
 }
 
 
-@dataclass(frozen=True)
-class Score:
-    name: str
-    figures: Mapping[str, float] = field(default_factory=dict)
-    error: str = ""  # why it could not be scored
-    miss: str = ""  # the thresholds that it missed
-
-    @property
-    def status(self) -> str:
-        return "failed" if self.error else "missed" if self.miss else "ok"
-
-
 def printable(text: str) -> str:
     """A file's name may hold control characters and bytes that are not text."""
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
@@ -46,44 +35,44 @@ def format_figure(key: str, value: object) -> str:
     return f"{value:.{DECIMALS[key]}f}" if key in DECIMALS else str(value)
 
 
-def _columns(scores: Sequence[Score]) -> list[str]:
-    return [key for key in DECIMALS if any(key in score.figures for score in scores)]
+def _columns(scores: Sequence[Outcome]) -> list[str]:
+    return [key for key in DECIMALS if any(key in score.facts for score in scores)]
 
 
-def _values(scores: Sequence[Score], key: str) -> list[float]:
-    return [score.figures[key] for score in scores if key in score.figures]
+def _values(scores: Sequence[Outcome], key: str) -> list[float]:
+    return [score.facts[key] for score in scores if key in score.facts]
 
 
-def means(scores: Sequence[Score]) -> dict[str, float]:
+def means(scores: Sequence[Outcome]) -> dict[str, float]:
     """One perfect result would make a mean PSNR infinite, so infinite figures are left out."""
     columns = {key: _values(scores, key) for key in _columns(scores)}
     return {k: fmean([*filter(math.isfinite, v)] or v) for k, v in columns.items()}
 
 
-def success_rates(scores: Sequence[Score]) -> dict[int, float]:
+def success_rates(scores: Sequence[Outcome]) -> dict[int, float]:
     """The share of all pictures, failed ones included, with an error ratio under each limit."""
     ratios = _values(scores, "error_ratio")
     limits = SUCCESS_RATIOS if ratios else ()
     return {limit: sum(ratio < limit for ratio in ratios) / len(scores) for limit in limits}
 
 
-def protocol(scores: Sequence[Score]) -> list[str]:
+def protocol(scores: Sequence[Outcome]) -> list[str]:
     return [PROTOCOLS[key] for key in _columns(scores) if key in PROTOCOLS]
 
 
-def notes(scores: Sequence[Score]) -> list[str]:
+def notes(scores: Sequence[Outcome]) -> list[str]:
     """The success rates, if any, and the protocol."""
     rates = ", ".join(f"under {n}: {rate:.1%}" for n, rate in success_rates(scores).items())
     return [f"Success rate, by error ratio {rates}"] * bool(rates) + protocol(scores)
 
 
-def as_table(scores: Sequence[Score]) -> bytes:
+def as_table(scores: Sequence[Outcome]) -> bytes:
     keys = _columns(scores)
 
     def row(name: str, figures: Mapping[str, float], status: str) -> list[str]:
         return [printable(name), *(format_figure(key, figures.get(key)) for key in keys), status]
 
-    rows = [["name", *keys, "status"], *(row(s.name, s.figures, s.status) for s in scores)]
+    rows = [["name", *keys, "status"], *(row(s.name, s.facts, s.status) for s in scores)]
     if len(scores) > 1:
         rows.append(row("mean", means(scores), ""))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -94,15 +83,15 @@ def as_table(scores: Sequence[Score]) -> bytes:
     return "\n".join([*lines, "", *notes(scores), ""]).encode()
 
 
-def as_json(scores: Sequence[Score]) -> bytes:
+def as_json(scores: Sequence[Outcome]) -> bytes:
     """The means at the top level, then each result. JSON has no infinity, so that is null."""
 
     def finite(figures: Mapping[str, float]) -> dict[str, float | None]:
         return {key: value if math.isfinite(value) else None for key, value in figures.items()}
 
     results = [
-        {"name": s.name, "status": s.status, **finite(s.figures)}
-        | ({"error": s.error or s.miss} if s.status != "ok" else {})
+        {"name": s.name, "status": s.status, **finite(s.facts)}
+        | ({"error": s.error or s.message} if s.status != "ok" else {})
         for s in scores
     ]
     rates = {"success_rates": success_rates(scores)} if success_rates(scores) else {}
@@ -115,18 +104,18 @@ def _cell(text: str) -> str:
     return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
 
 
-def as_csv(scores: Sequence[Score]) -> bytes:
+def as_csv(scores: Sequence[Outcome]) -> bytes:
     keys, text = _columns(scores), StringIO()
     writer = csv.writer(text)
     writer.writerow(["name", *keys, "status", "error"])
     for s in scores:
         writer.writerow(
-            [_cell(s.name), *map(s.figures.get, keys), s.status, _cell(s.error or s.miss)]
+            [_cell(s.name), *map(s.facts.get, keys), s.status, _cell(s.error or s.message)]
         )
     return text.getvalue().encode()
 
 
-def as_junit(scores: Sequence[Score]) -> bytes:
+def as_junit(scores: Sequence[Outcome]) -> bytes:
     """A missed threshold and a result that could not be scored both fail their test."""
     failures = sum(score.status != "ok" for score in scores)
     root = ElementTree.Element("testsuites")
@@ -135,8 +124,8 @@ def as_junit(scores: Sequence[Score]) -> bytes:
     for s in scores:
         case = ElementTree.SubElement(suite, "testcase", classname="deblur", name=printable(s.name))
         if s.status != "ok":
-            ElementTree.SubElement(case, "failure", message=printable(s.error or s.miss))
-        figures = (f"{key} {format_figure(key, value)}" for key, value in s.figures.items())
+            ElementTree.SubElement(case, "failure", message=printable(s.error or s.message))
+        figures = (f"{key} {format_figure(key, value)}" for key, value in s.facts.items())
         ElementTree.SubElement(case, "system-out").text = ", ".join(figures)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)

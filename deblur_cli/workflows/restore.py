@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from deblur_cli.batch.plan import Job
-from deblur_cli.batch.work import Restored, Shot
 from deblur_cli.core.data_terms import Weights
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.progress import Progress
@@ -15,6 +14,7 @@ from deblur_cli.files.kernel.saved import SavedBlur, read_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.settings.model import Settings
 from deblur_cli.settings.nonblind import NonblindSettings
+from deblur_cli.workflows.restore_job import Restored, Shot
 
 
 def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -> Restored:
@@ -25,7 +25,7 @@ def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -
         from deblur_cli.report.debug import write_trace
 
         trace = partial(write_trace, job.debug_dir)
-    shots = _on_one_scale(shot, _second_shot(settings, job, shot))
+    shots = (shot, _second_shot(settings, job, shot))
     first, second = (each.photo.pixels for each in shots)
     result = deblur_pair(first, second, settings.pair, settings.ogmm, progress, trace)
     facts = {"method": result.method, "swapped": result.swapped}
@@ -44,14 +44,6 @@ def _second_shot(settings: Settings, job: Job, first: Shot) -> Shot:
     return Shot.of(photo, (rows, columns))
 
 
-def _on_one_scale(*shots: Shot) -> list[Shot]:
-    """Shots of one kind share the brighter one's levels, so that the short one stays dark."""
-    if len({(shot.photo.dtype, shot.photo.is_linear) for shot in shots}) > 1:
-        return list(shots)
-    levels = max((shot.levels for shot in shots), key=lambda own: own.black + own.span)
-    return [shot.at_levels(levels) for shot in shots]
-
-
 def restore_blind(
     settings: Settings, weights: Weights, job: Job, shot: Shot, progress: Progress
 ) -> Restored:
@@ -67,7 +59,9 @@ def restore_blind(
     blind = settings.blind.model_copy(update=changes)
     result = deblur_blind(shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
     if result.blur is None or result.tone is None:
-        return Restored(result.image, result.status, blur=SavedBlur(np.ones((1, 1), np.float32)))
+        identity = SavedBlur(np.ones((1, 1), np.float32))
+        message = "already sharp, so it is left unchanged"
+        return Restored(result.image, result.status, blur=identity, message=message)
     blur = result.blur
     if shot.window and isinstance(blur, PoseWeights):  # so that they serve the whole picture
         blur = blur.reframed(shot.frame, (shot.window[0].start, shot.window[1].start))

@@ -1,78 +1,77 @@
 """From sharp files to the files of `deblur synth`."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from deblur_cli.core.srgb import to_encoded
-from deblur_cli.errors import DeblurError, SettingsError
-from deblur_cli.files.disk import PIPE, FileError
-from deblur_cli.files.folders import list_files, name_key
+from deblur_cli.batch.plan import Job, Request, check_claims
+from deblur_cli.batch.pool import Workers
+from deblur_cli.batch.run import exit_code, run_jobs
+from deblur_cli.core.progress import Progress
+from deblur_cli.errors import SettingsError
+from deblur_cli.files.disk import PIPE, FileError, check_outputs
+from deblur_cli.files.folders import list_files
 from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import encode_photo
 from deblur_cli.files.photo.formats import FORMATS, output_format
-from deblur_cli.settings.synth import SynthSettings
+from deblur_cli.report.logs import print_line
+from deblur_cli.report.outcome import Outcome
+from deblur_cli.settings.model import Settings
 from deblur_cli.simulate.shots import synthesise
+from deblur_cli.workflows.restore_job import Shot
+
+TREES = ("blurred", "noisy", "kernels")
 
 
-@dataclass(frozen=True)
-class Scene:
-    """A sharp file, and where its blurred shot, its noisy shot and any kernel go."""
-
-    name: Path
-    source: Path
-    outputs: tuple[Path, ...]
-
-
-def find_scenes(source: Path, folder: Path, format_name: str | None, blur: str) -> list[Scene]:
-    if folder == PIPE or folder.is_file():
-        raise SettingsError(f"{folder}: synth writes several files, so -o must be a folder")
-    trees = [folder / tree for tree in ("blurred", "noisy", "kernels")]
+def synthesise_files(source: Path, to: Request, settings: Settings, workers: Workers) -> int:
+    """Degrade the picture or folder `source`. Gives the exit code."""
+    if to.output == PIPE or to.output.is_file():
+        raise SettingsError(f"{to.output}: synth writes several files, so -o must be a folder")
     if source.is_dir():
-        sources = {name: source / name for name in list_files(source, leave_out=[folder, *trees])}
+        names = list_files(source, leave_out=[to.output, *(to.output / tree for tree in TREES)])
+        jobs = [Job(name, (source / name,)) for name in names]
     else:
-        sources = {Path("piped" if source == PIPE else source.name): source}
-
-    scenes: dict[str, Scene] = {}
-    for name, path in sources.items():
-        # Lossless unless asked otherwise. Only TIFF holds all that a TIFF can.
-        lossless = "tiff" if name.suffix.lower() in FORMATS["tiff"].suffixes else "png"
-        shot = name.with_suffix(FORMATS[format_name or lossless].suffixes[0])
-        outputs = [trees[0] / shot, trees[1] / shot]
-        if blur in ("shake", "roll"):
-            outputs.append(trees[2] / name.with_suffix(".png"))
-        if other := scenes.get(key := name_key(name.with_suffix(""))):
-            raise SettingsError(f"{other.source} and {path} would share the output {outputs[0]}")
-        scenes[key] = Scene(name, path, tuple(outputs))
-    return list(scenes.values())
+        jobs = [Job(Path("piped" if source == PIPE else source.name), (source,))]
+    claims = [(path, job.inputs[0]) for job in jobs for path in _outputs(to, settings, job)]
+    check_claims(claims)
+    check_outputs(dict(claims), (job.inputs[0] for job in jobs), to.overwrite)
+    work = partial(_degrade, to, settings)
+    return exit_code(run_jobs(work, jobs, workers, settings.max_megapixels, _show))
 
 
-def degrade_scene(
-    settings: SynthSettings, max_megapixels: float, scene: Scene
-) -> dict[Path, bytes] | DeblurError:
-    """The encoded outputs, or why there are none."""
-    try:
-        photo = read_photo(scene.source, max_megapixels)
-        height, width = photo.pixels.shape[:2]
-        if settings.size >= min(height, width):
-            raise FileError(
-                f"{scene.source}: {width}x{height} is too small for a blur of {settings.size} "
-                "pixels; lower --size"
-            )
-        # Seeded by name, so that a picture's shots do not depend on what lies beside it.
-        rng = np.random.default_rng([settings.seed, *os.fsencode(scene.name.stem)])
-        sharp = to_encoded(photo.pixels) if photo.is_linear else photo.pixels
-        shots = synthesise(sharp, settings, rng)
-        files = {
-            path: encode_photo(replace(photo, pixels=shot, is_linear=False), output_format(path))
-            for path, shot in zip(scene.outputs, (shots.blurred, shots.noisy), strict=False)
-        }
-        if shots.blur is not None:
-            saved = SavedBlur(shots.blur, "linear" if settings.stops else "encoded")
-            files[scene.outputs[2]] = encode_kernel(saved, scene.outputs[2])
-    except DeblurError as error:
-        return error
-    return files
+def _outputs(to: Request, settings: Settings, job: Job) -> list[Path]:
+    # Lossless unless asked otherwise. Only TIFF holds all that a TIFF can.
+    lossless = "tiff" if job.name.suffix.lower() in FORMATS["tiff"].suffixes else "png"
+    ends = [FORMATS[to.format_name or lossless].suffixes[0]] * 2
+    ends += [".png"] * (settings.synth.blur in ("shake", "roll"))
+    return [to.output / t / job.name.with_suffix(end) for t, end in zip(TREES, ends, strict=False)]
+
+
+def _degrade(to: Request, settings: Settings, job: Job, _: Progress) -> Outcome:
+    photo = Shot.of(read_photo(job.inputs[0], settings.max_megapixels)).photo
+    synth, (height, width) = settings.synth, photo.pixels.shape[:2]
+    if synth.size >= min(height, width):
+        raise FileError(
+            f"{job.inputs[0]}: {width}x{height} is too small for a blur of {synth.size} "
+            "pixels; lower --size"
+        )
+    # Seeded by name, so that a picture's shots do not depend on what lies beside it.
+    rng = np.random.default_rng([synth.seed, *os.fsencode(job.name.stem)])
+    shots, outputs = synthesise(photo.pixels, synth, rng), _outputs(to, settings, job)
+    files = {
+        path: encode_photo(replace(photo, pixels=shot, is_linear=False), output_format(path))
+        for path, shot in zip(outputs, (shots.blurred, shots.noisy), strict=False)
+    }
+    if shots.blur is not None:
+        saved = SavedBlur(shots.blur, "linear" if synth.stops else "encoded")
+        files[outputs[2]] = encode_kernel(saved, outputs[2])
+    return Outcome("ok", files=files)
+
+
+def _show(_: Job, outcome: Outcome) -> None:
+    for path in outcome.files:
+        print_line(path)

@@ -7,9 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import read_bytes, write_bytes
-from deblur_cli.learning.weights.descent import Step
-
-Histories = dict[str, list[Step]]
+from deblur_cli.learning.weights.training import Histories
 
 
 class _Checkpoint(BaseModel):

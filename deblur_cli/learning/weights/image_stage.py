@@ -69,7 +69,7 @@ def image_gradient(
     mu: float,
     smoothing: float = SMOOTHING,
 ) -> Array:
-    """d(|error|^2 / 2)/dw at the minimum `image` of Eq. 14, whose misfit Kx - b is `residual`.
+    """d(|error|^2 / 2)/dw at the minimum `image` of Eq. 14, where Kx - b is `residual`.
 
     With M = K'SK + mu/2 Hessian(TV), dL/dw_i = -(M^-1 error)' K'S_i residual.
     """
@@ -87,5 +87,6 @@ def image_gradient(
     matrix = on_planes(lambda plane: ifft(fft(plane) * normal) + mu / 2 * hessian(plane))
     preconditioner = on_planes(lambda plane: ifft(fft(plane) / typical))
     adjoint = cg(matrix, error.ravel(), rtol=1e-3, maxiter=CG_STEPS, M=preconditioner)[0]
-    pulled = product(fft(residual), blur, conjugate=True)
-    return -np.array([adjoint @ ifft(pulled * p).ravel() for p in filter_powers(shape)], np.float64)
+    back_projected = product(fft(residual), blur, conjugate=True)
+    slopes = [adjoint @ ifft(back_projected * p).ravel() for p in filter_powers(shape)]
+    return -np.array(slopes, np.float64)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from deblur_cli.batch.plan import Destination, Job, find_jobs
+from deblur_cli.batch.plan import Job, Request, find_jobs
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.pair_list import LIST_SUFFIXES, read_pair_list
 from deblur_cli.files.disk import FileError, check_exists
@@ -20,15 +20,15 @@ MAX_GAP_SECONDS = 10
 MIN_EXPOSURE_RATIO = 1.9
 
 
-def find_pairs(source: Path, noisy: Path | None, destination: Destination) -> list[Job]:
+def find_pairs(source: Path, noisy: Path | None, to: Request) -> list[Job]:
     check_exists(source)
     if noisy:
         check_exists(noisy)
         if source.is_dir() and not noisy.is_dir():
             raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
-        return find_jobs(source, noisy, destination)
+        return find_jobs(source, noisy, to)
     if source.is_dir():
-        return _by_exif(source, destination)
+        return _by_exif(source, to)
     if source.suffix.lower() in LIST_SUFFIXES:
         return _from_list(source)
     raise SettingsError("give the noisy shot too; alone, BLURRED must be a folder or a CSV list")
@@ -48,26 +48,26 @@ def _from_list(path: Path) -> list[Job]:
 
 
 @dataclass(frozen=True, order=True)
-class _Shot:
+class _Exposure:
     start: float
     name: Path
     seconds: float
 
 
-def _by_exif(folder: Path, destination: Destination) -> list[Job]:
+def _by_exif(folder: Path, to: Request) -> list[Job]:
     from deblur_cli.files.photo.exif import exposure
 
     jobs = []
     # A camera that saves RAW beside JPEG shoots two series.
-    series: dict[tuple[Path, bool], list[_Shot]] = defaultdict(list)
-    for name in list_files(folder, leave_out=destination.folders):
+    series: dict[tuple[Path, bool], list[_Exposure]] = defaultdict(list)
+    for name in list_files(folder, leave_out=to.folders):
         try:
             found = exposure(read_header(folder / name).exif)
         except FileError as error:
             jobs.append(Job(name, (folder / name,), str(error)))
             continue
         if found:
-            shot = _Shot(found.taken.timestamp(), name, found.seconds)
+            shot = _Exposure(found.taken.timestamp(), name, found.seconds)
             series[name.parent, name.suffix.lower() in RAW_SUFFIXES].append(shot)
         else:
             log.warning("%s: left out; its EXIF has no time or no exposure time", folder / name)
@@ -82,9 +82,9 @@ def _by_exif(folder: Path, destination: Destination) -> list[Job]:
     return sorted(jobs, key=lambda job: job.name)
 
 
-def _neighbours(shots: list[_Shot]) -> list[tuple[_Shot, _Shot]]:
+def _neighbours(shots: list[_Exposure]) -> list[tuple[_Exposure, _Exposure]]:
     """(long, short) among consecutive shots: as many pairs as can be, then the closest in time."""
-    Choice = tuple[int, float, list[tuple[_Shot, _Shot]]]
+    Choice = tuple[int, float, list[tuple[_Exposure, _Exposure]]]
     before: Choice = (0, 0.0, [])
     best = before
     for first, second in pairwise(shots):
