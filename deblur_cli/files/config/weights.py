@@ -25,7 +25,11 @@ class _WeightsFile(BaseModel, extra="forbid"):
 
 
 def read_weights(name: str) -> Weights:
-    """The weights in a file, or the shipped set called `name`."""
+    """The data-term weights (Pan et al., ICCV 2017) in a file, or the shipped set called `name`.
+
+    `.kernel` and `.image` each hold six non-negative weights that sum to 1, for the intensity,
+    d/dx, d/dy, d2/dx2, d2/dy2 and d2/dxdy.
+    """
     if name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]
     path = locate(name, CONFIGS / "weights", "weights", also=BUILT_IN)

@@ -85,7 +85,11 @@ def encode_kernel(saved: SavedBlur, path: Path) -> bytes:
 
 
 def read_kernel(path: Path | str) -> SavedBlur:
-    """Read a kernel file or a description such as disk:4. The kernel sums to 1."""
+    """Read a kernel file or a description such as disk:4.
+
+    `.blur` is a float32 point spread function (h, w) that sums to 1 and has its origin at
+    (h // 2, w // 2), or the `PoseWeights` of a saved non-uniform blur.
+    """
     path = Path(path)
     if is_description(str(path)) and not path.exists():
         return SavedBlur(described_kernel(str(path)))
@@ -102,7 +106,8 @@ def read_kernel(path: Path | str) -> SavedBlur:
 
     if (found := NOTE.search(beside)) and (saved := _from_note(found[1], shown, path)):
         return saved
-    return SavedBlur(_checked(_streak(photo) if suffix in PHOTO_SUFFIXES else shown, path))
+    taps = _without_background(photo) if suffix in PHOTO_SUFFIXES else shown
+    return SavedBlur(_checked(taps, path))
 
 
 def _checksum(shown: Array) -> int:
@@ -170,21 +175,21 @@ def _load_array(path: Path, data: bytes) -> Array:
     return arrays[candidates[0]]
 
 
-def _streak(photo: Photo) -> Array:
-    """The light in a picture of a kernel, less the dark ground that it was photographed on."""
+def _without_background(photo: Photo) -> Array:
+    """The light in a picture of a kernel, less the background that it was photographed on."""
     light = photo.pixels if photo.pixels.ndim == 2 else photo.pixels.mean(axis=2)
     if photo.alpha is not None:
         light = light * photo.alpha
-    rim = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
-    ground = float(np.median(rim))
-    # A drawn kernel has a black ground, or is small and tight enough to have no ground at all.
-    if min(light.shape) < 9 or not 0 < ground < light.max() / 2:
+    border = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
+    background = float(np.median(border))
+    # A drawn kernel has a black background, or is small and tight enough to have none.
+    if min(light.shape) < 9 or not 0 < background < light.max() / 2:
         return light
-    grain = 1.4826 * float(np.median(np.abs(rim - ground)))
-    above = light - ground
-    _, islands = cv2.connectedComponents((above > 2 * grain).astype(np.uint8))
-    bright = np.unique(islands[above > max(6 * grain, 0.1 * above.max())])
-    return np.where(np.isin(islands, bright), above, 0) if bright.size else light
+    noise = 1.4826 * float(np.median(np.abs(border - background)))
+    above = light - background
+    _, components = cv2.connectedComponents((above > 2 * noise).astype(np.uint8))
+    bright = np.unique(components[above > max(6 * noise, 0.1 * above.max())])
+    return np.where(np.isin(components, bright), above, 0) if bright.size else light
 
 
 def _checked(values: Array, path: Path) -> Array:

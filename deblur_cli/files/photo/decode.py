@@ -49,7 +49,11 @@ def read_header(path: Path) -> Header:
 
 
 def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Photo:
-    """Read a file, or standard input for `-`. Raises `FileError` with the cause."""
+    """Read a file, or standard input for `-`. Raises `FileError` with the cause.
+
+    `.pixels` is upright float32, (H, W) or (H, W, 3) in RGB order, with the file's tone curve.
+    Integers are divided by their type's maximum; floats are as stored.
+    """
     path = Path(path)
     with _opened(path) as (stream, format_name):
         header = _header(path, stream, format_name)

@@ -25,7 +25,10 @@ VIPS_TYPES = {
 
 
 def write_photo(path: Path | str, photo: Photo) -> None:
-    """Write `photo` in the format that `path` ends with, whole or not at all."""
+    """Write `photo` in the format that `path` ends with, whole or not at all.
+
+    Pixels are (H, W) or (H, W, 3), with white at 1. Integer formats clip them to their range.
+    """
     write_bytes(Path(path), encode_photo(photo, output_format(Path(path))))
 
 
