@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The release that trained the shipped networks.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test test-full bench browser clean
+.PHONY: install demo test quality test-full bench browser clean
 
 install: .venv/installed-base
 	@echo "Run $(BIN)/deblur --help"
@@ -20,7 +20,10 @@ test: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
 
-test-full: .venv/installed-full browser
+quality: .venv/installed-dev
+	$(BIN)/python -m quality $(ARGS)
+
+test-full: .venv/installed-full browser quality
 	$(BIN)/pytest -q tests/full
 
 bench: .venv/installed-dev

@@ -1,0 +1,1 @@
+"""The quality gate: `make quality`. See docs/quality.md."""
