@@ -8,6 +8,8 @@ MEMORY_WIDTH = 32
 CLIPPED = 0.98
 # Added to measured noise levels, whose logs the networks take.
 NOISE_OFFSET = 0.001
+# A factor on the learned penalties of the strongly regularised filter.
+STRONG_PENALTY_FACTOR = 0.72
 # The networks see sqrt(1 + curvature * value): close to sRGB, or close to a straight line.
 LINEAR_CURVATURE = 300.0
 ENCODED_CURVATURE = 0.05
@@ -25,5 +27,8 @@ KERNEL_PENALTIES = (0.03, 0.5)
 # Pair fusion. The brightened short shot keeps highlights up to this encoded value.
 BRIGHTEST = 2.0
 PAIR_STRIDE = 16
+# The aligner's passes before and after exposure matching, as reductions of the shots' size.
+COARSE_REDUCTIONS = (8, 4, 4, 2)
+FINE_REDUCTIONS = (2, 1, 1)
 # The log of the flow error, in pixels, that is expected before any alignment.
 FIRST_LOG_UNCERTAINTY = 1.0

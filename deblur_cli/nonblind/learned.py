@@ -1,5 +1,9 @@
 """The learned image prior: splitting steps whose proximal step is a small network."""
 
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -12,55 +16,84 @@ from deblur_cli.networks.constants import (
     MEMORY_WIDTH,
     NOISE_OFFSET,
     PRIOR_STAGES,
+    STRONG_PENALTY_FACTOR,
 )
 from deblur_cli.networks.runtime import network_constant, run_network
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
 
-# On the second filter's penalty: whole pictures measure best with less than training crops do.
-CAUTION = 0.72
+# Detail of less than this amplitude is taken for the networks' checkerboard artefact.
 CHECKERBOARD = 0.0012
 # How much the search for clipped highlights magnifies noise, whose peaks must not pass for lights.
 ROUGH_NOISE_GAIN = 60
 GRAIN_PENALTY = Penalty(gradient=0.005, intensity=0.01)
 
 
-def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
-    operator, grid = tile.operator, tile.operator.grid
-    curvature = LINEAR_CURVATURE if tile.tone == "linear" else ENCODED_CURVATURE
-    observed, latent = _start(tile)
-    # How much a change of light shows.
-    lifted = np.maximum(1 + curvature * tile.light, 0.1)
-    slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
-    memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
+class Start(NamedTuple):
+    """What the stages begin with, in the engine and in training. Stacks are shaped as the tile."""
+
+    filled: Array  # the observed light, with clipped pixels filled in
+    latent: Array
+    slope: Array  # how much a change of light shows
+    curvature: float
+    noise: float
     # Noise beyond the white kind is JPEG's or the kernel's error, and calls for smaller steps.
-    excess = ((tile.noise + NOISE_OFFSET) / (tile.white_noise + NOISE_OFFSET)) ** 0.25
-    for step in range(PRIOR_STAGES):
-        residual = ((tile.light if step else observed) - operator.forward(latent)) * tile.inside
-        if step:
+    excess_noise: float
+
+    @classmethod
+    def of(cls, tile: Tile) -> "Start":
+        grid = tile.operator.grid
+        filled = latent = grid.extend(grid.crop(tile.light))
+        if (rough := recover_highlights(tile)) is not None:
+            np.maximum(filled, tile.operator.forward(rough), out=filled, where=tile.clipped)
+            # Light beyond white starts where it belongs: a linear filter would ring around it.
+            beyond = np.maximum(rough - 1 - ROUGH_NOISE_GAIN * tile.white_noise, 0)
+            latent = filled + beyond - tile.operator.forward(beyond)
+        curvature = LINEAR_CURVATURE if tile.tone == "linear" else ENCODED_CURVATURE
+        lifted = np.maximum(1 + curvature * tile.light, 0.1)
+        slope = curvature / (2 * ((1 + curvature) ** 0.5 - 1)) / np.sqrt(lifted)
+        noise = tile.white_noise + NOISE_OFFSET
+        excess = ((tile.noise + NOISE_OFFSET) / noise) ** 0.25
+        return cls(filled, latent, slope, curvature, noise, excess)
+
+
+def run_stages(tile: Tile, smoothness: float = 1.0) -> Iterator[Array]:
+    """Each stage's latent image, a stack in the values of `tile.light`."""
+    operator, grid, start = tile.operator, tile.operator.grid, Start.of(tile)
+    latent = start.latent
+    memory = np.zeros((MEMORY_WIDTH, grid.shape[0] // 2, grid.shape[1] // 2), np.float32)
+    for stage in range(PRIOR_STAGES):
+        observed = tile.light if stage else start.filled
+        residual = (observed - operator.forward(latent)) * tile.inside
+        if stage:
             np.maximum(residual, 0, out=residual, where=tile.clipped)
-        visible = residual * slope
+        visible = residual * start.slope
         unexplained = float(np.abs(grid.crop(visible)).mean())
-        levels = np.array([tile.white_noise + NOISE_OFFSET, unexplained + NOISE_OFFSET / 2])
-        levels *= np.array([1, excess]) * max(1, settings.smoothness)
-        network = f"prior{step}"
-        penalties = network_constant(network, "penalties") * (levels**2 * (1, CAUTION))[:, None]
+        levels = np.array([start.noise, unexplained + NOISE_OFFSET / 2])
+        levels *= np.array([1, start.excess_noise]) * max(1, smoothness)
+        network = f"prior{stage}"
+        factors = levels**2 * (1, STRONG_PENALTY_FACTOR)
+        penalties = network_constant(network, "penalties") * factors[:, None]
         weak, strong = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
         stacks = {"latent": latent, "weak": weak, "strong": strong, "residual": visible}
-        previous = latent
         latent, memory = run_network(
             network,
             **{name: np.broadcast_to(stack, (3, *grid.shape)) for name, stack in stacks.items()},
             seen=tile.inside[None],
             levels=levels[:, None, None],
-            curvature=np.full((1, 1, 1), curvature),
+            curvature=np.full((1, 1, 1), start.curvature),
             memory=memory,
         )
         if len(residual) == 1:
             latent = latent.mean(axis=0, keepdims=True)
+        yield latent
+
+
+def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
+    previous, latent = deque(run_stages(tile, settings.smoothness), maxlen=2)
     if tile.tone == "linear" and tile.clipped.any():
-        # The last step, which no residual checks, tends to dim and tint what should stay white.
+        # The last stage, which no residual checks, tends to dim and tint what should stay white.
         lost = np.maximum(np.minimum(previous, 1) - latent, 0)
         latent = latent + lost * np.clip((previous - 0.7) / 0.35, 0, 1)
     if settings.smoothness < 1:
@@ -82,16 +115,3 @@ def _grain(tile: Tile, latent: Array) -> Array:
     """What the data hold and the prior left out: the faintest detail, and noise."""
     residual = (tile.light - tile.operator.forward(latent)) * tile.inside * ~tile.clipped
     return tile.operator.wiener(residual, GRAIN_PENALTY)
-
-
-def _start(tile: Tile) -> tuple[Array, Array]:
-    """The observed light with clipped pixels filled in, and the first latent image."""
-    grid = tile.operator.grid
-    observed = grid.extend(grid.crop(tile.light))
-    rough = recover_highlights(tile)
-    if rough is None:
-        return observed, observed
-    np.maximum(observed, tile.operator.forward(rough), out=observed, where=tile.clipped)
-    # Light beyond white starts where it belongs: a linear filter would ring around it.
-    excess = np.maximum(rough - 1 - ROUGH_NOISE_GAIN * tile.white_noise, 0)
-    return observed, observed + excess - tile.operator.forward(excess)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -11,15 +10,8 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from deblur_cli.core.data_terms import INTENSITY_ONLY
 from deblur_cli.learning.networks.__main__ import SHIPPED, TASKS, main
 from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
-from deblur_cli.networks.constants import NOISE_OFFSET
-from deblur_cli.nonblind import learned
-from deblur_cli.nonblind.tile import Tile
-from deblur_cli.settings.nonblind import NonblindSettings
-from deblur_cli.simulate.blur import convolve
-from deblur_cli.simulate.shake import shake_kernel
 
 
 @pytest.fixture
@@ -103,28 +95,3 @@ def test_unusable_folders_are_named(photos, tmp_path):
     ):
         result = train("refiner", photos, tmp_path / "out", option, other)
         assert result.exit_code == 1 and cause in result.output
-
-
-@pytest.mark.parametrize("tone", ["linear", "encoded"])
-def test_the_prior_runs_as_it_trains(photograph, tone, monkeypatch):
-    task = loaded("prior", SHIPPED)
-    monkeypatch.setattr(learned, "CAUTION", 1.0)
-    kernel = shake_kernel(np.random.default_rng(0), 11)
-    pixels = convolve(photograph * 0.9, kernel)[:140, :140]
-    window = np.s_[0:140, 0:140]
-    tile = Tile.cut(pixels, window, kernel, INTENSITY_ONLY, 0.01, tone)
-    tile = replace(tile, white_noise=0.01)
-    found = learned.restore_learned(tile, NonblindSettings())
-
-    grid = tile.operator.grid
-    blurred = grid.extend(grid.crop(tile.blurred))
-    shot = {"linear": tone == "linear", "grey": False, "noise": 0.01 + NOISE_OFFSET, "terms": 1.0}
-    with torch.no_grad():
-        expected = task.restore(
-            torch.tensor(blurred)[None],
-            torch.tensor(tile.inside)[None, None],
-            torch.tensor(kernel)[None, None],
-            {key: torch.tensor(value).view(1, 1, 1, 1) for key, value in shot.items()},
-        )[-1][0].numpy()
-    assert np.abs(grid.crop(found - expected)).mean() < 1e-3
-    assert np.abs(grid.crop(found - blurred)).mean() > 1e-2

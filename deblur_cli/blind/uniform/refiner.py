@@ -73,12 +73,12 @@ def refine(crops: list[Crop], kernel: Array, widest: int, rounds: int) -> Array:
     """Improve `kernel` on crops that share it. Like `alternate`, it finds its own size."""
     views = [View.of(crop.grey, max(kernel.shape) + 8, crop.clipped) for crop in crops]
     for _ in range(rounds):
-        kernel = recentred(pruned(_round(views, kernel), FAINTEST, SMALLEST_ISLAND), 0, widest)
+        kernel = recentred(pruned(refine_once(views, kernel), FAINTEST, SMALLEST_ISLAND), 0, widest)
     return kernel
 
 
-def _round(views: list[View], kernel: Array) -> Array:
-    """The result is a square with room for the kernel to grow."""
+def refine_once(views: list[View], kernel: Array) -> Array:
+    """One pass of both networks. The result is a square with room for the kernel to grow."""
     side = max(LEAST_SIDE, (max(kernel.shape) + ROOM) // 8 * 8 + 7)
     wide = (2 * side + 1, 2 * side + 1)
     cross, auto = np.zeros(wide, np.float32), np.zeros((side, side), np.float32)

@@ -1,12 +1,24 @@
-"""The learned image prior: five splitting steps, each with its own network.
+"""The learned image prior: five splitting stages, each with its own network.
 
-`PriorTask.restore` is the differentiable twin of `deblur_cli.nonblind.learned`.
+`PriorTask.run_stages` is the differentiable twin of `deblur_cli.nonblind.learned.run_stages`.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.grid import Grid, from_planes
+from deblur_cli.core.kernels import normalised
+from deblur_cli.core.operators.uniform import MEAN_WEIGHT, UniformBlur
+from deblur_cli.core.srgb import Tone
 from deblur_cli.learning.networks.blurs import (
     draw_kernels,
     filtered,
@@ -15,7 +27,7 @@ from deblur_cli.learning.networks.blurs import (
     spoil,
     transfer,
 )
-from deblur_cli.learning.networks.camera import Camera, grey_where, to_encoded, to_linear
+from deblur_cli.learning.networks.camera import Camera, to_encoded
 from deblur_cli.learning.networks.draws import (
     chance,
     draw_scenes,
@@ -25,20 +37,21 @@ from deblur_cli.learning.networks.draws import (
     uniform,
 )
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
-from deblur_cli.learning.networks.shots import finest_noise, frame, seen_mean, shoot
+from deblur_cli.learning.networks.shots import seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
     CLIPPED,
-    ENCODED_CURVATURE,
-    LINEAR_CURVATURE,
     MEMORY_WIDTH,
     NOISE_OFFSET,
     PRIOR_STAGES,
+    STRONG_PENALTY_FACTOR,
 )
+from deblur_cli.nonblind.engine import WHITE_GROUND
+from deblur_cli.nonblind.learned import Start
+from deblur_cli.nonblind.tile import Tile
 
 GRID = 192
 KERNEL_SIDE = 81
-WIDTH = MEMORY_WIDTH
 
 
 class PriorStage(nn.Module):
@@ -46,10 +59,10 @@ class PriorStage(nn.Module):
 
     def __init__(self, depths: tuple[int, int, int]) -> None:
         super().__init__()
-        self.stem = stem(13, WIDTH)
-        self.conditions = nn.Conv2d(3, WIDTH, 1)
-        self.unet = UNet((WIDTH, 64, 96), depths)
-        self.head = Head(WIDTH, 16)
+        self.stem = stem(13, MEMORY_WIDTH)
+        self.conditions = nn.Conv2d(3, MEMORY_WIDTH, 1)
+        self.unet = UNet((MEMORY_WIDTH, 64, 96), depths)
+        self.head = Head(MEMORY_WIDTH, 16)
 
     def forward(
         self,
@@ -83,30 +96,45 @@ class PriorStage(nn.Module):
         return ((root * root - 1) / curvature).clamp(max=40), memory * 0.5
 
 
-def _data_spectra(count: int) -> Tensor:
-    """S for random data-term weights, most of them close to the intensity term alone."""
-    across, down = (2 - 2 * frequencies(GRID).cos()).split(1, 1)
-    derivatives = torch.cat([across, down, across**2, down**2, across * down], 1)
-    share = uniform(count, 0, 0.9) * chance(count, 0.15)
-    return 1 - share + share * (normal(count, 1, 5).softmax(1) * derivatives).sum(1, True)
+def _reach(kernels: Tensor) -> Tensor:
+    return (offsets(KERNEL_SIDE).abs() * (kernels > 1e-5)).amax((1, 2, 3))
 
 
-def _start(
-    observed: Tensor, clipped: Tensor, seen: Tensor, spectra: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The engine's start, with a shorter Richardson-Lucy search for clipped highlights."""
-    pedestal, rounds = 0.02, 16
-    least = (clipped | (seen == 0)).float()
-    most = torch.where(seen == 0, 1, 100.0)
-    rough = previous = lifted = observed + pedestal
-    for done in range(rounds):
-        ahead = rough * (rough / previous) ** (done / (done + 1.5))
-        ratio = (lifted / filtered(ahead, spectra).clamp(min=pedestal / 2)).clamp(least, most)
-        previous, rough = rough, (ahead * filtered(ratio, spectra.conj())).clamp(pedestal / 4, 100)
-    rough = (rough - pedestal) * (clipped.sum((1, 2, 3), True) >= 16)
-    filled = observed.maximum(filtered(rough, spectra)).where(clipped, observed)
-    excess = (rough - 1).relu()
-    return filled, filled + excess - filtered(excess, spectra)
+def _random_terms() -> Terms:
+    """Data-term weights, most often the intensity term alone."""
+    share = float(uniform(1, 0, 0.9) * chance(1, 0.15))
+    return (1 - share, *(share * torch.randn(5).softmax(0)).tolist())
+
+
+def engine_tile(blurred: Array, kernel: Array, margin: int, tone: Tone, terms: Terms) -> Tile:
+    """A periodic shot (C, GRID, GRID) as the engine would see it, less `margin` on each side."""
+    side = GRID - 2 * margin
+    grid = Grid.centred((side, side), GRID, GRID)
+    picture = np.ascontiguousarray(from_planes(grid.crop(blurred)))
+    return Tile(
+        grid.pad(grid.crop(blurred)),
+        UniformBlur(kernel, grid, terms),
+        kernel,
+        np.s_[0:side, 0:side],
+        terms,
+        effective_noise(picture, kernel),
+        tone,
+        estimate_noise(picture),
+        tone == "encoded" and bool(np.mean(picture > CLIPPED) > WHITE_GROUND),
+    )
+
+
+def _batch(values: Iterable[Array | float], shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
+    return torch.tensor(np.array([np.broadcast_to(value, shape) for value in values], np.float32))
+
+
+def _data_spectra(tiles: list[Tile], size: int) -> Tensor:
+    """S of each tile's data terms."""
+    across, down = (2 - 2 * frequencies(size).cos()).split(1, 1)
+    powers = torch.cat([across**0, across, down, across**2, down**2, across * down], 1)
+    spectra = (torch.tensor([tile.terms for tile in tiles])[..., None, None] * powers).sum(1, True)
+    spectra[..., 0, 0].clamp_(min=MEAN_WEIGHT)
+    return spectra
 
 
 class PriorTask(TrainingTask):
@@ -114,49 +142,54 @@ class PriorTask(TrainingTask):
         super().__init__()
         self.camera = Camera()
         self.stages = nn.ModuleList(
-            PriorStage((2, 1, 2) if step == PRIOR_STAGES - 1 else (1, 1, 1))
-            for step in range(PRIOR_STAGES)
+            PriorStage((2, 1, 2) if index == PRIOR_STAGES - 1 else (1, 1, 1))
+            for index in range(PRIOR_STAGES)
         )
         # For each stage's two filters: the logs of the gradient penalty and the intensity penalty.
         penalties = torch.tensor([[3.3, 2.0], [5.8, 4.5]]).repeat(PRIOR_STAGES, 1, 1)
         penalties[0, 1] = torch.tensor([3.5, 1.0])
         self.log_penalties = nn.Parameter(penalties)
 
-    def restore(
-        self, blurred: Tensor, seen: Tensor, kernels: Tensor, shot: dict[str, Tensor]
-    ) -> list[Tensor]:
-        """Each step's encoded picture. `shot` holds `linear`, `grey`, `noise` and `terms`."""
-        size, linear = blurred.shape[-1], shot["linear"]
-        spectra = transfer(kernels, size)
-        power = spectra.real**2 + spectra.imag**2
-        roughness = gradient_power(size)
-        curvature = torch.where(linear, LINEAR_CURVATURE, ENCODED_CURVATURE)
-        observed = to_linear(blurred).where(linear, blurred)
-        clipped = (blurred > CLIPPED) & (seen > 0)
-        filled, latent = _start(observed, clipped, seen, spectra)
-        slope = curvature / (2 * ((1 + curvature).sqrt() - 1) * (1 + curvature * observed).sqrt())
-        least = torch.where(clipped, 0, -torch.inf)
-        memory = torch.zeros(len(blurred), WIDTH, size // 2, size // 2)
-        pictures: list[Tensor] = []
-        for step, penalties in zip(self.stages, self.log_penalties.exp(), strict=True):
-            residual = (observed if pictures else filled) - filtered(latent, spectra)
-            residual = (residual.clamp(min=least) if pictures else residual) * seen
+    def run_stages(self, tiles: list[Tile]) -> Iterator[Tensor]:
+        """Each stage's latent images (N, 3, H, H), for tiles with kernels, on one square grid."""
+        size = tiles[0].operator.grid.shape[0]
+        colour = (3, size, size)
+        starts = [Start.of(tile) for tile in tiles]
+        filled = _batch((start.filled for start in starts), colour)
+        latent = _batch((start.latent for start in starts), colour)
+        slope = _batch((start.slope for start in starts), colour)
+        curvature = _batch(start.curvature for start in starts)
+        noise = _batch(start.noise for start in starts)
+        excess_noise = _batch(start.excess_noise for start in starts)
+        light = _batch((tile.light for tile in tiles), colour)
+        clipped = _batch((tile.clipped for tile in tiles), colour) > 0
+        seen = _batch((tile.inside for tile in tiles), (1, size, size))
+        grey = _batch(len(tile.blurred) == 1 for tile in tiles) > 0
+        spectra = torch.cat([transfer(torch.tensor(t.kernel)[None, None], size) for t in tiles])
+        power, terms = spectra.abs() ** 2, _data_spectra(tiles, size)
+        factors = torch.tensor([[1], [STRONG_PENALTY_FACTOR]])
+        memory = torch.zeros(len(tiles), MEMORY_WIDTH, size // 2, size // 2)
+        for index, stage in enumerate(self.stages):
+            residual = ((light if index else filled) - filtered(latent, spectra)) * seen
+            if index:
+                residual = residual.relu().where(clipped, residual)
             visible = residual * slope
             unexplained = seen_mean(visible.detach().abs(), seen) + NOISE_OFFSET / 2
-            levels = torch.cat([shot["noise"], unexplained], 1)
+            levels = noise, unexplained * excess_noise
             back = torch.fft.rfft2(residual) * spectra.conj()
+            penalties = self.log_penalties[index].exp() * factors
             weak, strong = (
                 torch.fft.irfft2(
-                    back / (power + level**2 * (gradient * roughness + intensity) / shot["terms"])
+                    back
+                    / (power + level**2 * (gradient * gradient_power(size) + intensity) / terms)
                 )
-                for (gradient, intensity), level in zip(penalties, levels.split(1, 1), strict=True)
+                for (gradient, intensity), level in zip(penalties, levels, strict=True)
             )
-            latent, memory = step(
-                latent, weak, strong, visible, seen, levels, curvature, memory.float()
+            latent, memory = stage(
+                latent, weak, strong, visible, seen, torch.cat(levels, 1), curvature, memory.float()
             )
-            latent = grey_where(shot["grey"], latent).contiguous()
-            pictures.append(to_encoded(latent).where(linear, latent))
-        return pictures
+            latent = latent.mean(1, True).where(grey, latent).contiguous()
+            yield latent
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
         count = self.batch
@@ -164,15 +197,22 @@ class PriorTask(TrainingTask):
         kernels = draw_kernels(extent, KERNEL_SIDE)
         shots = shoot(self.camera, draw_scenes(self.scenes, count, GRID), kernels, 0.4)
         given = spoil(kernels, log_uniform(count, 0.1, 1.1)).where(chance(count, 0.45), kernels)
-        reach = (offsets(KERNEL_SIDE).abs() * (kernels > 1e-4)).amax((1, 2, 3), True)
         # Samples with no frame stand for the inside of a large picture.
-        blurred, seen = frame(shots.blurred, (reach + uniform(count, 1, 8)) * chance(count, 0.45))
-        noise = finest_noise(shots.blurred) * normal(count, 0.1).exp()
-        terms = _data_spectra(count)
-        shot = {"linear": shots.linear, "grey": shots.grey, "terms": terms}
-        pictures = self.restore(blurred, seen, given, shot | {"noise": noise + NOISE_OFFSET})
+        margins = (_reach(kernels) + torch.randint(1, 9, (count,))) * chance(count, 0.45).flatten()
+        tiles = []
+        for index, reach in enumerate(_reach(given).int().tolist()):
+            taps = slice(KERNEL_SIDE // 2 - reach, KERNEL_SIDE // 2 + reach + 1)
+            kernel = normalised(given[index, 0, taps, taps].cpu().numpy())
+            blurred = shots.blurred[index, : 1 if shots.grey[index] else 3].cpu().numpy()
+            tone: Tone = "linear" if shots.linear[index] else "encoded"
+            tile = engine_tile(blurred, kernel, int(margins[index]), tone, _random_terms())
+            # The engine measures noise on the whole picture, and a tile's own differs somewhat.
+            off = float(normal(1, 0.1).exp())
+            tiles.append(replace(tile, noise=tile.noise * off, white_noise=tile.white_noise * off))
+        seen = _batch((tile.inside for tile in tiles), (1, GRID, GRID))
         errors = []
-        for picture in pictures:
+        for latent in self.run_stages(tiles):
+            picture = to_encoded(latent).where(shots.linear, latent)
             miss = picture - shots.sharp
             miss = miss.where((shots.sharp < 0.995) | (miss < 0), 0)
             # Overshoot above white is clipped on saving, so it counts for little.
@@ -180,7 +220,7 @@ class PriorTask(TrainingTask):
             errors.append(seen_mean(miss.square(), seen))
         logs = [(error + 4e-5).log().mean() for error in errors]
         return logs[-1] + 0.03 * torch.stack(logs[:-1]).sum(), {
-            "input": decibels(seen_mean((blurred - shots.sharp).square(), seen)),
+            "input": decibels(seen_mean((shots.blurred - shots.sharp).square(), seen)),
             "first": decibels(errors[0]),
             "last": decibels(errors[-1]),
         }
@@ -191,9 +231,9 @@ class PriorTask(TrainingTask):
             "seen": torch.ones(1, 1, 32, 32),
             "levels": torch.ones(1, 2, 1, 1),
             "curvature": torch.ones(1, 1, 1, 1),
-            "memory": torch.zeros(1, WIDTH, 16, 16),
+            "memory": torch.zeros(1, MEMORY_WIDTH, 16, 16),
         }
         return {
-            f"prior{index}": Export(step, inputs, {"penalties": self.log_penalties[index]})
-            for index, step in enumerate(self.stages)
+            f"prior{index}": Export(stage, inputs, {"penalties": self.log_penalties[index]})
+            for index, stage in enumerate(self.stages)
         }

@@ -1,6 +1,6 @@
 """The kernel refiner: one network finds the sharp edges, another cleans the kernel they imply.
 
-`RefinerTask.refine` is the differentiable twin of `deblur_cli.blind.uniform.refiner`.
+`RefinerTask.refine_once` is the differentiable twin of that in `deblur_cli.blind.uniform.refiner`.
 """
 
 import torch
@@ -32,6 +32,7 @@ from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stac
 from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
+    CLIPPED,
     CONTRAST,
     FILL_ROUNDS,
     IMAGE_PENALTIES,
@@ -125,6 +126,13 @@ def _squared(spectra: Tensor) -> Tensor:
     return spectra.real**2 + spectra.imag**2
 
 
+def view_of(blurred: Tensor, seen: Tensor, clipped: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The level, the gain and the usable pixels of the engine's `View`."""
+    level = seen_mean(blurred, seen)
+    gain = CONTRAST / (seen_mean((blurred - level).square(), seen).sqrt() + 0.01)
+    return level, gain, seen * (1 - clipped / 2)
+
+
 class RefinerTask(TrainingTask):
     def __init__(self) -> None:
         super().__init__()
@@ -136,7 +144,7 @@ class RefinerTask(TrainingTask):
         # Cases outlive a step, so that the refiner learns from its own later estimates.
         self.cases = self._draw(batch * 8)
 
-    def refine(
+    def refine_once(
         self, blurred: Tensor, seen: Tensor, usable: Tensor, kernel: Tensor
     ) -> tuple[Tensor, Tensor]:
         size, side = blurred.shape[-1], kernel.shape[-1]
@@ -158,9 +166,9 @@ class RefinerTask(TrainingTask):
         energy = edges.square().sum((1, 2, 3), True) + 1e-6
         # A triangular taper keeps the spectrum of the autocorrelation positive.
         taper = (1 - offsets(side).abs() / (side // 2 + 1)).prod(1, True)
-        normal = transfer(auto * taper, LAG_GRID).real
+        normal = transfer(auto * taper, 2 * side + 2).abs()
         fade = (2 - offsets(2 * side + 1).abs() * (2 / side)).clamp(0, 1).prod(1, True)
-        right_side = transfer(cross * fade, LAG_GRID)
+        right_side = transfer(cross * fade, 2 * side + 2)
         changes = [_lags(right_side / (normal + p * energy), side // 2) for p in KERNEL_PENALTIES]
         padded = (
             functional.pad(planes, (0, 1, 0, 1)) for planes in (kernel, torch.cat(changes, 1))
@@ -178,8 +186,7 @@ class RefinerTask(TrainingTask):
             for picture in (shots.sharp, shots.blurred)
         )
         blurred, seen = frame(blurred, extent / 2 + uniform(count, 2, 8))
-        level = seen_mean(blurred, seen)
-        gain = CONTRAST / (seen_mean((blurred - level).square(), seen).sqrt() + 0.01)
+        level, gain, usable = view_of(blurred, seen, shots.blurred[:, 1:2] > CLIPPED)
         gain = gain * log_uniform(count, 0.7, 1.4)
         coarse = spoil(soften(truth, uniform(count, 0, 1.2)), log_uniform(count, 0.4, 2))
         blob = normalised(torch.exp(-offsets(KERNEL_SIDE).square().sum(1, True) / 2))
@@ -188,7 +195,7 @@ class RefinerTask(TrainingTask):
             "sharp": (sharp - level) * gain,
             "blurred": (blurred - level) * gain,
             "seen": seen,
-            "usable": seen * (shots.blurred.amax(1, True) < 0.99).float().clamp(min=0.5),
+            "usable": usable,
             "truth": truth,
             "kernel": blob.where(cold, coarse),
         }
@@ -200,7 +207,7 @@ class RefinerTask(TrainingTask):
         before, _ = kernel_errors(kernel, case["truth"])
         for _ in range(ROUNDS):
             shift = centroids(kernel.detach()) - centroids(case["truth"])
-            kernel, latent = self.refine(case["blurred"], case["seen"], case["usable"], kernel)
+            kernel, latent = self.refine_once(case["blurred"], case["seen"], case["usable"], kernel)
             ratio, spectral_error = kernel_errors(kernel, case["truth"])
             sharp = sample(case["sharp"], offsets(GRID) - shift, "bicubic")
             error = seen_mean((latent - sharp).square(), case["seen"])

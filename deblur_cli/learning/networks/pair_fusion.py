@@ -1,6 +1,8 @@
 """The pair networks: one aligns a noisy shot with a blurred one, the other fuses them."""
 
+import math
 from collections import deque
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -21,10 +23,15 @@ from deblur_cli.learning.networks.draws import (
 from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
 from deblur_cli.learning.networks.pair_scenes import SIZE, mismatch_tones, render_pairs
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
-from deblur_cli.networks.constants import BRIGHTEST, FIRST_LOG_UNCERTAINTY
+from deblur_cli.networks.constants import (
+    BRIGHTEST,
+    COARSE_REDUCTIONS,
+    FINE_REDUCTIONS,
+    FIRST_LOG_UNCERTAINTY,
+)
 
 SEARCH = 2
-REDUCTIONS = (4, 2, 1, 1)
+REDUCTIONS = COARSE_REDUCTIONS + FINE_REDUCTIONS
 # Rendering a pair costs more than training on it, so each is used about this often.
 REUSES = 8
 # Pairs of 1.4 MB each.
@@ -153,6 +160,22 @@ class FusionTask(TrainingTask):
         guide = brightened.where(chance(count, 0.7), camera.store(plain, 0.1))
         return blurred, mismatch_tones(guide).clamp(0, BRIGHTEST)
 
+    def align(self, blurred: Tensor, source: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """Each pass's reduction, flow and log uncertainty: the twin of `pair.fusion.flow.align`.
+
+        `source` is the guide, with a fourth channel that is 1 where it has pixels.
+        """
+        size = blurred.shape[-1]
+        flow = torch.zeros(len(blurred), 2, size // REDUCTIONS[0], size // REDUCTIONS[0])
+        log_uncertainty = torch.full_like(flow[:, :1], FIRST_LOG_UNCERTAINTY)
+        for reduction in REDUCTIONS:
+            flow, log_uncertainty = flow.detach(), log_uncertainty.detach()
+            if flow.shape[-1] < size // reduction:
+                flow, log_uncertainty = doubled(flow) * 2, doubled(log_uncertainty) + math.log(2)
+            ours, theirs = (functional.avg_pool2d(shot, reduction) for shot in (blurred, source))
+            flow, log_uncertainty = self.aligner(ours, *warp(theirs, flow), flow, log_uncertainty)
+            yield reduction, flow, log_uncertainty
+
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
         count = self.batch
         views, truth = self._draw()
@@ -167,19 +190,13 @@ class FusionTask(TrainingTask):
         depth = (offsets(SIZE) * torch.cat([heading.cos(), heading.sin()], 1)).sum(1, True)
         covered = (depth < uniform(count, 0, 130).where(chance(count, 0.2), SIZE)).float()
         source = torch.cat([guide, covered], 1)
-        weight = 0.1 + 0.9 * _warp(source, truth)[1]
+        weight = 0.1 + 0.9 * warp(source, truth)[1]
 
-        flow = torch.zeros(count, 2, SIZE // REDUCTIONS[0], SIZE // REDUCTIONS[0])
-        log_uncertainty = torch.full_like(flow[:, :1], FIRST_LOG_UNCERTAINTY)
         loss = torch.zeros(())
-        for reduction in REDUCTIONS:
-            if flow.shape[-1] < SIZE // reduction:
-                flow, log_uncertainty = doubled(flow) * 2, doubled(log_uncertainty) + 0.69
-            ours, theirs, goal, counts = (
-                functional.avg_pool2d(planes, reduction)
-                for planes in (blurred, source, truth / reduction, weight)
+        for reduction, flow, log_uncertainty in self.align(blurred, source):
+            goal, counts = (
+                functional.avg_pool2d(p, reduction) for p in (truth / reduction, weight)
             )
-            flow, log_uncertainty = self.aligner(ours, *_warp(theirs, flow), flow, log_uncertainty)
             error = ((flow - goal).square().sum(1, True) + 1e-3).sqrt()
             calibration = error.detach() * (-log_uncertainty).exp() + log_uncertainty
             # The root favours precision where it can be had over hedging where it cannot.
@@ -187,13 +204,13 @@ class FusionTask(TrainingTask):
             if reduction == 1:
                 drift = (sample(short, offsets(SIZE) + flow) - sharp).square().mean(1, True)
                 loss = loss + 6 * (weight * (drift + 1e-5).sqrt()).mean()
-            flow, log_uncertainty = flow.detach(), log_uncertainty.detach()
+        flow, log_uncertainty = flow.detach(), log_uncertainty.detach()
 
         # Where the scene is rigid, the engine has a better flow than the aligner's.
         rigid, slack = chance(count, 0.25), log_uniform(count, 0.03, 0.3)
         flow = (truth + smooth_field(count, 2, 4, SIZE) * slack).where(rigid, flow)
         log_uncertainty = slack.log().where(rigid, log_uncertainty) + normal(count, 0.15)
-        warped, valid = _warp(source, flow)
+        warped, valid = warp(source, flow)
         fused, confidence = self.fuser(blurred, warped, valid, log_uncertainty)
         miss = fused - sharp
         miss = miss.where((sharp < 1) | (miss < 0), 0)
@@ -211,17 +228,15 @@ class FusionTask(TrainingTask):
     def exports(self) -> dict[str, Export]:
         shots = {name: torch.rand(1, 3, 64, 64) for name in ("blurred", "guide")}
         shots["valid"] = torch.ones(1, 1, 64, 64)
-        flow, log_uncertainty = (
-            {"flow": torch.rand(1, 2, 64, 64)},
-            {"log_uncertainty": torch.rand(1, 1, 64, 64)},
-        )
+        flow = {"flow": torch.rand(1, 2, 64, 64)}
+        log_uncertainty = {"log_uncertainty": torch.rand(1, 1, 64, 64)}
         return {
             "align": Export(self.aligner, shots | flow | log_uncertainty),
             "fuse": Export(self.fuser, shots | log_uncertainty),
         }
 
 
-def _warp(source: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
+def warp(source: Tensor, flow: Tensor) -> tuple[Tensor, Tensor]:
     """The guide in the blurred shot's view, and where it has pixels."""
     size = source.shape[-1]
     places = offsets(size) + flow

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from deblur_cli.learning.networks.blurs import filtered, transfer
 from deblur_cli.learning.networks.camera import (
@@ -70,15 +69,6 @@ def frame(batch: Tensor, margin: Tensor) -> tuple[Tensor, Tensor]:
 
 def seen_mean(batch: Tensor, seen: Tensor) -> Tensor:
     return mean(batch * seen) / mean(seen)
-
-
-def finest_noise(batch: Tensor) -> Tensor:
-    """The noise level as `deblur_cli.analysis.noise` measures it."""
-    detail = batch.diff(2, 2).diff(2, 3) / 6
-    spread = functional.avg_pool2d(detail.square(), 16).sqrt().flatten(1).sort(1).values
-    flat = (spread <= 1e-4 * spread[:, -1:]).sum(1, keepdim=True)
-    quartile = (flat + (spread.shape[1] - flat) // 4).clamp(max=spread.shape[1] - 1)
-    return spread.gather(1, quartile)[..., None, None] / 0.94
 
 
 def differences(batch: Tensor) -> Tensor:

@@ -11,9 +11,6 @@ from deblur_cli.networks.constants import FIRST_LOG_UNCERTAINTY, PAIR_STRIDE
 from deblur_cli.networks.runtime import run_padded
 from deblur_cli.pair.guide import Guide, pixel_positions, whole
 
-COARSE_REDUCTIONS = (8, 4, 4, 2)
-FINE_REDUCTIONS = (2, 1, 1)
-
 
 @dataclass(frozen=True)
 class Flow:

@@ -7,16 +7,10 @@ from deblur_cli.core.arrays import Array, masked, to_colour, to_grey
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.progress import Progress, Trace
 from deblur_cli.core.tiling import Window, map_tiles
-from deblur_cli.networks.constants import PAIR_STRIDE
+from deblur_cli.networks.constants import COARSE_REDUCTIONS, FINE_REDUCTIONS, PAIR_STRIDE
 from deblur_cli.networks.runtime import run_padded
 from deblur_cli.pair.exposure import match_exposure
-from deblur_cli.pair.fusion.flow import (
-    COARSE_REDUCTIONS,
-    FINE_REDUCTIONS,
-    Flow,
-    align,
-    network_inputs,
-)
+from deblur_cli.pair.fusion.flow import Flow, align, network_inputs
 from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
 from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, shrunk, whole
 
