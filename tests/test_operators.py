@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from fixtures import KERNEL
-from scipy import ndimage
+from scipy import ndimage, optimize, sparse
 
 from deblur_cli.analysis.noise import estimate_noise
 from deblur_cli.core import fourier
@@ -128,23 +128,48 @@ def test_wiener_solves_its_normal_equations(terms):
     np.testing.assert_allclose(pull, push, atol=1e-3)
 
 
-@pytest.mark.parametrize("blur", [KERNEL, shake((64, 80))], ids=["uniform", "poses"])
-def test_the_solver_reaches_the_minimum_of_eq_14(photograph, blur):
-    operator = blur_operator(blur, Grid.around((64, 80), (17, 17)))
-    blurred = operator.forward(operator.grid.pad(photograph[None, 60:124, 90:170, 1]))
+def matrix_of(linear_map, shape):
+    units = np.eye(shape[0] * shape[1], dtype=np.float32).reshape(-1, *shape)
+    dense = np.array([linear_map(unit).ravel() for unit in units], float).T
+    return sparse.csr_array(dense * (np.abs(dense) > 1e-6))
+
+
+@pytest.mark.parametrize(
+    ("blur", "terms", "framed", "excess_energy", "pixel_error"),
+    [
+        pytest.param(KERNEL, PAN2017.image, False, 0.0005, 0.002, id="six terms"),
+        pytest.param(KERNEL, INTENSITY_ONLY, True, 0.002, 0.01, id="unknown border"),
+        # Its x-update inverts tile by tile, so it settles near the minimum and not on it.
+        pytest.param(shake((24, 32)), INTENSITY_ONLY, True, 0.1, 0.1, id="poses"),
+    ],
+)
+def test_the_solver_reaches_the_minimum_of_eq_14(
+    photograph, blur, terms, framed, excess_energy, pixel_error
+):
+    """Against L-BFGS on explicit matrices, with total variation very slightly smoothed."""
+    mu, grid = 0.01, Grid.around((24, 32), (13, 13))
+    operator = blur_operator(blur, grid, terms)
+    blurred = operator.forward(grid.pad(photograph[None, 60:84, 90:122, 1]))
     blurred += 0.01 * noise(*blurred.shape)
+    inside = grid.embed(np.ones((24, 32))) if framed else np.ones(grid.shape)
 
-    inside = operator.grid.embed(np.ones((64, 80)))
+    k = matrix_of(operator.forward, grid.shape)
+    dx, dy = (matrix_of(lambda u, a=a: np.roll(u, -1, a) - u, grid.shape) for a in (1, 0))
+    filters = [sparse.diags_array(inside.ravel()), dx, dy, dx @ dx, dy @ dy, dx @ dy]
+    data = sum(weight * f.T @ f for weight, f in zip(terms, filters, strict=True))
 
-    def energy(image):
-        misfit = np.sum(inside * (operator.forward(image) - blurred) ** 2)
-        return misfit + 0.01 * np.hypot(*gradient(image)).sum()
+    def energy(x):
+        residual = k @ x - blurred.ravel()
+        across, down, weighed = dx @ x, dy @ x, data @ residual
+        length = np.sqrt(across**2 + down**2 + 1e-4**2)
+        slope = 2 * (k.T @ weighed) + mu * (dx.T @ (across / length) + dy.T @ (down / length))
+        return residual @ weighed + mu * length.sum(), slope
 
-    def solved(mu):
-        seen = PartialObservation(blurred, inside)
-        return solve(operator, blurred, [TotalVariation(mu)], [0.15] * 80, observation=seen)
-
-    assert energy(solved(0.01)) < min(energy(solved(0.003)), energy(solved(0.025)))
+    best = optimize.minimize(energy, blurred.ravel().astype(float), jac=True, method="L-BFGS-B")
+    seen = PartialObservation(blurred, inside) if framed else None
+    found = solve(operator, blurred, [TotalVariation(mu)], [0.15] * 300, observation=seen)
+    assert energy(found.ravel())[0] == pytest.approx(best.fun, rel=excess_energy)
+    assert np.abs(grid.crop(found[0] - best.x.reshape(grid.shape))).max() < pixel_error
 
 
 def test_derivative_terms_alone_keep_the_mean(photograph):

@@ -1,4 +1,4 @@
-"""For any picture, each engine returns finite pixels of the same shape, or a clear error."""
+"""For any picture, each engine returns finite pixels of the same shape, or a due refusal."""
 
 from typing import get_args
 
@@ -60,15 +60,19 @@ def picture(photograph, height, width, channels, content, levels):
     return pixels
 
 
-def check(engine, image, *args):
+def check(engine, image, *args, must_refuse="", may_refuse=""):
+    """The result, or None after a refusal. One that gives neither of these causes is a fault."""
     try:
         result = engine(image, *args)
     except DeblurError as error:
-        assert str(error) and "\n" not in str(error)
-    else:
-        blurred_shot = args[0] if getattr(result, "swapped", False) else image
-        assert (result.image.shape, result.image.dtype) == (blurred_shot.shape, np.float32)
-        assert np.isfinite(result.image).all()
+        cause = must_refuse or may_refuse
+        assert cause and cause in str(error) and "\n" not in str(error), error
+        return None
+    assert not must_refuse
+    blurred_shot = args[0] if getattr(result, "swapped", False) else image
+    assert (result.image.shape, result.image.dtype) == (blurred_shot.shape, np.float32)
+    assert np.isfinite(result.image).all()
+    return result
 
 
 @pytest.mark.parametrize("prior", ["learned", "tv"])
@@ -77,7 +81,9 @@ def check(engine, image, *args):
 @example(recipe=ORDINARY, kernel=(4, 5))
 def test_nonblind(photograph, prior, recipe, kernel):
     chosen = NonblindSettings(final_prior=prior)
-    check(deconvolve, picture(photograph, *recipe), np.ones(kernel, np.float32), chosen)
+    too_large = kernel[0] > recipe[0] or kernel[1] > recipe[1]
+    cause = "larger than the picture" if too_large else ""
+    check(deconvolve, picture(photograph, *recipe), np.ones(kernel), chosen, must_refuse=cause)
 
 
 @pytest.mark.parametrize("motion", ["auto", "nonuniform"])
@@ -86,7 +92,15 @@ def test_nonblind(photograph, prior, recipe, kernel):
 @example(recipe=ORDINARY, prior="gradient")
 @example(recipe=(64, 33, (), "white", 255), prior="text")
 def test_blind(photograph, motion, recipe, prior):
-    check(deblur_blind, picture(photograph, *recipe), BlindSettings(prior=prior, motion=motion))
+    image, chosen = picture(photograph, *recipe), BlindSettings(prior=prior, motion=motion)
+    if min(image.shape[:2]) < 16:
+        check(deblur_blind, image, chosen, must_refuse="too small")
+    elif np.ptp(image) == 0:
+        assert check(deblur_blind, image, chosen).status == "sharp"
+    elif recipe == ORDINARY:
+        assert check(deblur_blind, image, chosen).status == "deblurred"
+    else:
+        check(deblur_blind, image, chosen, may_refuse="no credible")
 
 
 @pytest.mark.parametrize("method", ["fusion", "ogmm"])
@@ -96,7 +110,15 @@ def test_blind(photograph, motion, recipe, prior):
 def test_pair(photograph, method, recipe, other):
     long = picture(photograph, *recipe)
     short = picture(photograph, *other) if other else long / 4
-    check(deblur_pair, long, short, PairSettings(method=method))
+    same_shape = np.isclose(long.shape[0] * short.shape[1], long.shape[1] * short.shape[0], 0.02)
+    check(
+        deblur_pair,
+        long,
+        short,
+        PairSettings(method=method),
+        must_refuse="" if same_shape else "differ in shape",
+        may_refuse="same scene" if other else "",
+    )
 
 
 @pytest.mark.parametrize("engine", ["nonblind", "blind", "fusion", "ogmm"])
