@@ -10,7 +10,9 @@ from itertools import product
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.crops import CropPicker
 from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.pyramid import Pyramid
 
 BAND_HEIGHT = 128
 SSIM_WINDOW = 11
@@ -74,13 +76,6 @@ def _shifted(image: Array, corner: tuple[float, float], shape: tuple[int, ...]) 
     return cv2.sepFilter2D(window, -1, across, down, anchor=(0, 0))[: shape[0], : shape[1]]
 
 
-def _busiest_corner(grey: Array, side: int) -> tuple[int, int]:
-    """Top and left of the square, among a grid of them, that has the most contrast."""
-    starts = (np.linspace(0, max(0, n - side), -(-n // side)).astype(int) for n in grey.shape)
-    top, left = max(product(*starts), key=lambda c: grey[c[0] :, c[1] :][:side, :side].std())
-    return int(top), int(left)
-
-
 def align(image: Array, reference: Array, margin: int) -> tuple[Array, Array, tuple[float, float]]:
     """Undo the quarter-pixel shift, up to `margin`, that leaves the least error (Levin 2009).
 
@@ -88,7 +83,8 @@ def align(image: Array, reference: Array, margin: int) -> tuple[Array, Array, tu
     pictures the shift is found on one crop.
     """
     inner = reference[margin:-margin, margin:-margin]
-    top, left = _busiest_corner(to_grey(inner), ALIGN_CROP)
+    (window,) = CropPicker(Pyramid(to_grey(inner))).windows(inner.shape, ALIGN_CROP)
+    top, left = (span.start for span in window)
     sample = inner[top:, left:][:ALIGN_CROP, :ALIGN_CROP]
     around = image[top:, left:][: ALIGN_CROP + 2 * margin, : ALIGN_CROP + 2 * margin]
     level = sample.mean()  # matchTemplate's rounding grows with the values

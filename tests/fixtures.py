@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
+from deblur_cli.analysis.picture import Analysis
+from deblur_cli.blind.scene import Scene
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Metadata, Photo
 
@@ -19,6 +21,10 @@ QUICK = ("--final-prior", "tv", "--tone", "encoded")
 
 def blurred(sharp, kernel=KERNEL):
     return cv2.filter2D(sharp, -1, kernel[::-1, ::-1].copy(), borderType=cv2.BORDER_REFLECT)
+
+
+def scene_of(picture):
+    return Scene(Analysis(picture), "encoded")
 
 
 def save(path, pixels, dtype="uint8", exif=b""):

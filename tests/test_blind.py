@@ -3,12 +3,12 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from fixtures import blurred
+from fixtures import scene_of, blurred
 
 from deblur_cli.blind import deblur_blind
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.uniform import search as pyramid_search
-from deblur_cli.blind.uniform.search import BOLD, Guess
+from deblur_cli.blind.uniform.search import FEW_EDGES, Candidate
 from deblur_cli.blind.verdict import Sharpness, judge_kernel
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import DEFAULT
@@ -75,9 +75,9 @@ def test_a_wide_blur_is_found_at_a_reduced_scale(grey, monkeypatch):
     monkeypatch.setattr(pyramid_search, "AMPLE_SIDE", 20)
     kernel = cv2.resize(SHAKE, (35, 35))
     shot = noisy(blurred(cv2.resize(grey, None, fx=2, fy=2), kernel / kernel.sum()))
-    guess = pyramid_search.search(Scene(shot), uniform(), DEFAULT.kernel, no_progress)
-    assert guess.level > 0
-    assert kernel_similarity(guess.at(0).kernel, kernel) > 0.9
+    candidate = pyramid_search.search(scene_of(shot), uniform(), DEFAULT.kernel, no_progress)
+    assert candidate.level > 0
+    assert kernel_similarity(candidate.at(0).kernel, kernel) > 0.9
 
 
 def test_region_picks_one_of_two_blurs(grey):
@@ -115,9 +115,10 @@ def test_a_flat_picture_has_nothing_to_undo(level):
 
 def test_a_wrong_kernel_is_doubted(grey):
     kernel = recentred(line_kernel(15, 0.6))
-    scene = Scene(noisy(blurred(grey, kernel)))
+    scene = scene_of(noisy(blurred(grey, kernel)))
     verdicts = [
-        judge_kernel(scene, Guess(k, 0, BOLD), Sharpness(scene)) for k in (kernel, kernel[::-1])
+        judge_kernel(scene, Candidate(k, 0, FEW_EDGES), Sharpness(scene))
+        for k in (kernel, kernel[::-1])
     ]
     assert verdicts == ["credible", "doubtful"]
 

@@ -1,14 +1,14 @@
 import cv2
 import numpy as np
 import pytest
-from fixtures import KERNEL, blurred
+from fixtures import scene_of, KERNEL, blurred
 from scipy.ndimage import convolve
 from scipy.optimize import nnls
 
 from deblur_cli.blind import kernel_fit
-from deblur_cli.blind.cost import Evidence
+from deblur_cli.blind.cost import SparsityCost
 from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.uniform.parametric import simple_blurs
+from deblur_cli.blind.uniform.parametric import parametric_blurs
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017
 from deblur_cli.core.grid import gradient
@@ -92,33 +92,33 @@ def test_pyramid_levels_are_half_an_octave_apart(photograph):
 
 def test_text_prior_pulls_smudges_to_the_paper_and_leaves_ink():
     page = np.array([[0.8, 0.85, 0.75, 0.1]], np.float32)
-    pull, penalty = SparseIntensities(4e-4, paper=0.8, dark_ink=True).step(page, 1)
-    assert np.allclose(pull / penalty.intensity, [[0.8, 0.8, 0.8, 0.1]])
+    right_side, penalty = SparseIntensities(4e-4, background=0.8, dark_ink=True).step(page, 1)
+    assert np.allclose(right_side / penalty.intensity, [[0.8, 0.8, 0.8, 0.1]])
 
 
 def test_dark_channel_prior_darkens_only_the_darkest_pixel_of_a_patch():
     image = np.full((5, 5), 0.1, np.float32)
     image[2, 2] = 0.05
-    pull, penalty = SparseDarkChannel(4e-4, patch=5).step(image, 1)
-    assert np.allclose(pull / penalty.intensity, np.where(image < 0.1, 0, 0.1))
+    right_side, penalty = SparseDarkChannel(4e-4, patch=5).step(image, 1)
+    assert np.allclose(right_side / penalty.intensity, np.where(image < 0.1, 0, 0.1))
 
 
 @pytest.mark.parametrize("kernel", [disk_kernel(4.3), recentred(line_kernel(17, 0.6))])
 def test_simple_blurs_are_read_from_the_cepstrum(photograph, kernel):
-    crops = Scene(blurred(photograph, kernel)).crops(0, 0, 1)
-    assert max(kernel_similarity(found, kernel) for found in simple_blurs(crops, 50)) > 0.9
+    crops = scene_of(blurred(photograph, kernel)).crops(0, 0, 1)
+    assert max(kernel_similarity(found, kernel) for found in parametric_blurs(crops, 50)) > 0.9
 
 
 def test_evidence_prefers_the_true_kernel_to_none_and_to_a_wrong_one(photograph):
     kernel = recentred(line_kernel(11, 0.6))
-    judge = Evidence(Scene(blurred(photograph, kernel)).crops(0, 0, 1)[0])
-    rivals = identity_kernel(), kernel[::-1], disk_kernel(5)
-    assert judge.cost(kernel) < min(map(judge.cost, rivals)) - 0.05
+    judge = SparsityCost(scene_of(blurred(photograph, kernel)).crops(0, 0, 1)[0])
+    candidates = identity_kernel(), kernel[::-1], disk_kernel(5)
+    assert judge.cost(kernel) < min(map(judge.cost, candidates)) - 0.05
 
 
 def test_crops_go_to_edges_in_all_directions_rather_than_stripes(photograph):
     picture = np.full((1200, 1600), 0.5, np.float32)
     picture[:500] = np.arange(1600) // 20 % 2 * 0.9
     picture[800:1100, 1100:1500] = 0.9 * cv2.resize(to_grey(photograph), (400, 300))
-    (crop,) = Scene(picture).crops(0, 15, 1)
+    (crop,) = scene_of(picture).crops(0, 15, 1)
     assert np.mean(gradient(crop.grey)[1] != 0) > 0.6

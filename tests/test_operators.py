@@ -5,7 +5,7 @@ import pytest
 from fixtures import KERNEL
 from scipy import ndimage, optimize, sparse
 
-from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.noise import white_noise
 from deblur_cli.core import fourier
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, data_spectrum
 from deblur_cli.core.grid import Grid, gradient, gradient_adjoint
@@ -184,4 +184,4 @@ def test_noise_is_measured_past_texture_and_clipped_areas(photograph, deviation)
     soft = ndimage.gaussian_filter(photograph, (1.5, 1.5, 0))
     noisy = soft + deviation * noise(*soft.shape)
     noisy[:96] = 1
-    assert estimate_noise(noisy) == pytest.approx(deviation, rel=0.1)
+    assert white_noise(noisy) == pytest.approx(deviation, rel=0.1)

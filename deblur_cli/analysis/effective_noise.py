@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from deblur_cli.analysis.noise import estimate_noise
-from deblur_cli.analysis.spectral_zeros import contrast, spread_windows
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_spectrum, power
 from deblur_cli.core.poses import Blur, blur_reach, kernels_across
-from deblur_cli.networks.constants import CLIPPED
 
 # Even exact data are rounded, and exact kernels are sampled.
 LEAST_NOISE = 5e-4
@@ -18,25 +16,20 @@ NOISE_TO_SIGNAL = np.geomspace(1e-6, 10, 36, dtype=np.float32)[:, None]
 MOST_FREQUENCIES = 3000
 PROBES = 5
 PROBE_SIDE = 160
-PROBE_PLACES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-def effective_noise(blurred: Array, blur: Blur) -> float:
+def effective_noise(analysis: Analysis, blur: Blur) -> float:
     """Deviation of the white noise that would do as much harm as noise and kernel error do.
 
     Cameras and JPEG remove the finest noise, and a wrong kernel adds none, so the finest detail
     says too little. Both show at the middle frequencies that the kernel should have erased.
     """
-    white = max(estimate_noise(blurred), LEAST_NOISE)
-    if min(blurred.shape[:2]) < 32:
+    white, plane = max(analysis.white_noise, LEAST_NOISE), analysis.green
+    if min(plane.shape) < 32:
         return white
     side = max(PROBE_SIDE, 6 * max(blur_reach(blur)))
-    windows = spread_windows(blurred.shape, side, PROBE_PLACES)
-    # Green alone: grey would average some of the noise away.
-    plane = blurred if blurred.ndim == 2 else blurred[..., 1]
-    windows.sort(key=lambda window: -contrast(plane[window], plane[window] > CLIPPED))
-    count = min(PROBES, max(1, plane.size // side**2))
-    fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows[:count]]
+    windows = analysis.crops.windows(plane.shape, side, min(PROBES, max(1, plane.size // side**2)))
+    fits = [_spectral_floor(plane[w], kernels_across(blur, w)) for w in windows]
     floor, erased = np.median(fits, axis=0)
     # Under a mild blur, fine texture cannot be told from a noise floor.
     return float(np.clip(floor, white, white * (1 + MOST_EXCESS * erased**4)))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array
+from deblur_cli.core.arrays import Array, resize
 
 BLOCK = 16
 # Second differences along both axes: blind to ramps and straight edges, of unit gain on noise.
@@ -16,7 +16,7 @@ FLAT_BLOCK = 0.7
 FLAT_PICTURE = 0.9
 
 
-def estimate_noise(image: Array) -> float:
+def white_noise(image: Array) -> float:
     """Standard deviation of white noise in one channel of an (H, W) or (H, W, C) picture.
 
     Taken from the quieter blocks, leaving out those that are exactly flat, such as clipped ones.
@@ -37,3 +37,9 @@ def estimate_noise(image: Array) -> float:
         return 0.0
     # The lower quartile of the blocks lies 6% under the true level.
     return float(np.quantile(spread[~is_flat], 0.25) / 0.94)
+
+
+def coarse_noise(image: Array, reduction: int) -> float:
+    """As `white_noise`, at a reduced size: cameras and JPEG remove only the finest noise."""
+    shape = tuple(max(1, side // reduction) for side in image.shape[:2])
+    return reduction * white_noise(resize(image, shape))

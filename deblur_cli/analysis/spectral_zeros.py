@@ -5,20 +5,17 @@ by parts of the scene that are soft or out of focus. It needs no deconvolution.
 """
 
 from collections.abc import Sequence
-from itertools import product
 
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.clipping import trust_away_from
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.tiling import Window
 
 # The side of a crop, and the farthest reach of a kernel whose pattern it resolves.
 SIDE = 192
 LONGEST_REACH = 24
-# Where to put crops along each axis of the frame.
-PLACES = (0.16, 0.5, 0.84)
 # In cycles per pixel: the band that is compared, the part of it that gives the scene's strength,
 # and the width of the smoothing that gives a spectrum's outline.
 BAND = (0.02, 0.3)
@@ -27,16 +24,7 @@ OUTLINE = 0.03
 CLIPPED_DISTANCE = 7
 
 
-def trust_away_from(clipped: Array, distance: float) -> Array:
-    """1, fading to 0 within `distance` of clipped pixels, whose outlines look falsely sharp."""
-    if not clipped.any():
-        return np.ones(clipped.shape, np.float32)
-    away = cv2.distanceTransform((~clipped).astype(np.uint8), cv2.DIST_L2, 3)
-    trust: Array = np.clip(away / distance - 1, 0, 1)
-    return trust
-
-
-class Imprints:
+class SpectralZeros:
     """The spectra of some square grey crops, given their clipped pixels and their noise."""
 
     def __init__(self, crops: Sequence[Array], clipped: Sequence[Array], noise: float) -> None:
@@ -58,7 +46,7 @@ class Imprints:
         clarity = [np.log1p(power / self._floor)[self._band].mean() for power in self._spectra]
         self._weights = np.square(clarity) + 1e-9
 
-    def match(self, kernels: Sequence[Array]) -> float:
+    def correlation(self, kernels: Sequence[Array]) -> float:
         """The correlation of what each crop's kernel predicts with what is seen: 0 for none.
 
         Where the blur changes within a crop, a stack of kernels stands for it.
@@ -82,24 +70,3 @@ class Imprints:
         logarithm = np.log(power)
         outline = cv2.GaussianBlur(logarithm, (0, 0), OUTLINE * self._side)
         return np.asarray((logarithm - outline)[self._band])
-
-
-def spread_windows(
-    shape: tuple[int, ...], side: int, places: tuple[float, ...] = PLACES
-) -> list[Window]:
-    """Windows centred at `places` along each axis (0 to 1), moved as needed to fit the frame."""
-
-    def spans(length: int) -> list[slice]:
-        size = min(side, length)
-        starts = {int(np.clip(place * length - size / 2, 0, length - size)) for place in places}
-        return [slice(start, start + size) for start in sorted(starts)]
-
-    return list(product(spans(shape[0]), spans(shape[1])))
-
-
-def contrast(crop: Array, clipped: Array) -> float:
-    """How much a crop can tell about its blur: strong edges both ways, and little clipping."""
-    stride = max(1, len(crop) // 48)
-    sample = crop[::stride, ::stride]
-    weaker = min(np.abs(np.diff(sample, axis=axis)).sum() for axis in (0, 1))
-    return float(weaker / (1 + 50 * clipped[::stride, ::stride].mean()))

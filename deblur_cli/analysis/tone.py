@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, PLACES, SIDE, Imprints, spread_windows
+from deblur_cli.analysis.crops import PLACES, spread_windows
+from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
 from deblur_cli.core.srgb import Tone, to_linear
@@ -13,7 +14,7 @@ SMALLEST_SIDE = 24
 
 
 def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
-    """The values in which the blur's imprint shows best: a tone curve after it fills its zeros.
+    """The values in which the blur's zeros show best: a tone curve after it fills them.
 
     `blurred` has white at 1, and `noise` is its `effective_noise`.
     """
@@ -21,7 +22,7 @@ def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
 
 
 def linear_lead(blurred: Array, blur: Blur, noise: float) -> float:
-    """How much better the imprint matches in linear light than on the stored values."""
+    """How much better the zeros correlate in linear light than on the stored values."""
     shrink = max(1.0, max(blur_reach(blur)) / LONGEST_REACH)
     side = min(round(SIDE * shrink), min(blurred.shape[:2]) * 3 // 4)
     small = (round(side / shrink),) * 2
@@ -40,6 +41,6 @@ def linear_lead(blurred: Array, blur: Blur, noise: float) -> float:
     linear = [resize(to_grey(to_linear(blurred[window])), small) for window in windows]
     clipped = [crop > CLIPPED for crop in encoded]
     gain = float(np.std(linear) / (np.std(encoded) + 1e-9))
-    in_light = Imprints(linear, clipped, gain * noise / shrink).match(kernels)
-    as_stored = Imprints(encoded, clipped, noise / shrink).match(kernels)
+    in_light = SpectralZeros(linear, clipped, gain * noise / shrink).correlation(kernels)
+    as_stored = SpectralZeros(encoded, clipped, noise / shrink).correlation(kernels)
     return in_light - as_stored

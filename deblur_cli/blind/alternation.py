@@ -19,14 +19,14 @@ from deblur_cli.core.parallel import thread_map
 from deblur_cli.settings.blind import BlindSettings
 
 # Below this many noise variances, lambda lets noise pass for edges.
-NOISE_FLOOR = 5.0
+LEAST_LAMBDA_PER_VARIANCE = 5.0
 SMALLEST_ISLAND = 0.02
 # Taps that the support may gain on each side in one round.
 MARGIN = 4
 
 
 @dataclass(frozen=True)
-class Tactic:
+class Schedule:
     """How hard to push. Few, strong edges move a kernel far; many faint ones place it exactly."""
 
     # Multiples of lambda in the first round at each scale, and in the last.
@@ -57,9 +57,9 @@ class Canvas:
         self, operator: Operator, settings: BlindSettings, edge_height: float
     ) -> tuple[Array, tuple[Array, Array], Array]:
         """The latent image, its salient edges, and the blurred picture with its gaps filled."""
-        guess = operator.forward(self._padded) if self._prediction is None else self._prediction
-        np.maximum(guess, self._padded, out=guess, where=self._inside)
-        filled = np.where(self.known, self._padded, guess)
+        predicted = operator.forward(self._padded) if self._prediction is None else self._prediction
+        np.maximum(predicted, self._padded, out=predicted, where=self._inside)
+        filled = np.where(self.known, self._padded, predicted)
         latent = latent_image(operator, filled, settings)
         self._prediction = operator.forward(latent)
         return latent, salient_edges(latent, settings, edge_height), filled
@@ -79,7 +79,7 @@ def alternate(
     crops: list[Crop],
     kernel: Array,
     widest: int,
-    tactic: Tactic,
+    schedule: Schedule,
     settings: BlindSettings,
     terms: Terms,
 ) -> Array:
@@ -90,26 +90,26 @@ def alternate(
     def improved(kernel: Array, weight: float) -> Array:
         kernel = recentred(kernel, MARGIN + max(kernel.shape) // 16, widest)
         now = weighted(settings, weight, kernel, noise)
-        systems = thread_map(lambda c: c.fit(kernel, now, tactic.edge_height)(terms), canvases)
-        smoothness = tactic.smoothness + noise**2 / now.lambda_
+        systems = thread_map(lambda c: c.fit(kernel, now, schedule.edge_height)(terms), canvases)
+        smoothness = schedule.smoothness + noise**2 / now.lambda_
         solution = reduce(add, systems).solve(kernel, settings.gamma, smoothness)
-        return recentred(pruned(solution, tactic.faintest, SMALLEST_ISLAND), 0, widest)
+        return recentred(pruned(solution, schedule.faintest, SMALLEST_ISLAND), 0, widest)
 
-    weights = np.geomspace(tactic.first_weight, tactic.last_weight, tactic.rounds)
+    weights = np.geomspace(schedule.first_weight, schedule.last_weight, schedule.rounds)
     return reduce(improved, weights.tolist(), kernel)
 
 
 def last_fit(
-    crop: Crop, kernel: Array, tactic: Tactic, settings: BlindSettings
+    crop: Crop, kernel: Array, schedule: Schedule, settings: BlindSettings
 ) -> Callable[[Terms], KernelSystem]:
     """The equations of one more round, for any data terms."""
-    now = weighted(settings, tactic.last_weight, kernel, crop.noise)
-    return Canvas(crop, kernel.shape).fit(kernel, now, tactic.edge_height)
+    now = weighted(settings, schedule.last_weight, kernel, crop.noise)
+    return Canvas(crop, kernel.shape).fit(kernel, now, schedule.edge_height)
 
 
 def weighted(settings: BlindSettings, weight: float, kernel: Array, noise: float) -> BlindSettings:
     """The settings with lambda scaled by `weight`, and suited to this kernel and noise."""
     # A wide kernel leaves less of each edge in the data, so an edge must cost less to be kept.
     passed = min(1.0, 5 * float(np.vdot(kernel, kernel))) ** 0.45
-    lambda_ = max(settings.lambda_ * weight * passed, NOISE_FLOOR * noise**2)
+    lambda_ = max(settings.lambda_ * weight * passed, LEAST_LAMBDA_PER_VARIANCE * noise**2)
     return settings.model_copy(update={"lambda_": lambda_})

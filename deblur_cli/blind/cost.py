@@ -1,14 +1,14 @@
 """How well a kernel explains a picture, by a measure that does not favour "no blur".
 
 The energy that the search minimises is often lowest for the identity kernel, because blur makes
-gradients smaller. The ratio of their 1-norm to their 2-norm does not fall with blur, so it judges
+gradients smaller. The ratio of their 1-norm to their 2-norm does not fall with blur, so it costs_on
 the latent image here, together with what that image leaves unexplained.
 """
 
 import cv2
 import numpy as np
 
-from deblur_cli.blind.alternation import NOISE_FLOOR, Canvas
+from deblur_cli.blind.alternation import LEAST_LAMBDA_PER_VARIANCE, Canvas
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import gradient
@@ -16,8 +16,8 @@ from deblur_cli.core.operators.uniform import UniformBlur
 from deblur_cli.settings.blind import BlindSettings
 
 LAMBDA = 1e-3
-# Fitted so that the cost ranks rival kernels as the quality of their restorations does.
-MISFIT_WEIGHT = 0.27
+# Fitted so that the cost ranks candidate kernels as the quality of their restorations does.
+RESIDUAL_WEIGHT = 0.27
 CLIPPED_DISTANCE = 7
 
 
@@ -31,7 +31,7 @@ def taper(crop: Crop) -> Array:
     return weights
 
 
-class Evidence:
+class SparsityCost:
     """The judge of kernels on one crop, or on the part of it that `weights` picks."""
 
     def __init__(self, crop: Crop, weights: Array | None = None) -> None:
@@ -39,7 +39,7 @@ class Evidence:
         weights = taper(crop) if weights is None else weights
         self._weights = weights / weights.sum()
         self._settings = BlindSettings().model_copy(
-            update={"lambda_": max(LAMBDA, NOISE_FLOOR * crop.noise**2)}
+            update={"lambda_": max(LAMBDA, LEAST_LAMBDA_PER_VARIANCE * crop.noise**2)}
         )
 
     def cost(self, kernel: Array) -> float:
@@ -47,12 +47,12 @@ class Evidence:
         canvas = Canvas(self._crop, kernel.shape)
         latent, _, _ = canvas.sharpen(UniformBlur(kernel, canvas.grid), self._settings, 0)
         lengths = canvas.grid.crop(cv2.magnitude(*gradient(latent)))
-        one, two, misfit = (
+        one, two, residual = (
             float(np.vdot(self._weights, values)) + 1e-12
             for values in (lengths, lengths**2, canvas.residual() ** 2)
         )
-        return float(np.log(one / two**0.5) + MISFIT_WEIGHT * np.log(misfit))
+        return float(np.log(one / two**0.5) + RESIDUAL_WEIGHT * np.log(residual))
 
 
-def mean_cost(judges: list[Evidence], kernel: Array) -> float:
-    return sum(judge.cost(kernel) for judge in judges) / len(judges)
+def mean_cost(costs_on: list[SparsityCost], kernel: Array) -> float:
+    return sum(judge.cost(kernel) for judge in costs_on) / len(costs_on)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from deblur_cli.analysis.levels import Levels
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.poses.choice import estimate_poses
 from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.uniform.refinement import finish, settle_tone
-from deblur_cli.blind.uniform.search import Guess, search
+from deblur_cli.blind.uniform.refinement import refinement, settle_tone
+from deblur_cli.blind.uniform.search import Candidate, search
 from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
@@ -17,7 +17,7 @@ from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
-from deblur_cli.nonblind import deconvolve
+from deblur_cli.nonblind.engine import restore
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
@@ -50,15 +50,16 @@ def deblur_blind(
     """
     blurred = checked_image(blurred)
     window = _region(blurred.shape, settings)
-    picture = Levels.of(blurred).normalise(blurred[window])
-    found = _estimate(picture, settings, nonblind, weights.kernel, progress)
+    analysis = Analysis(blurred)
+    part = Analysis(analysis.picture[window]) if settings.region else analysis
+    found = _estimate(part, settings, nonblind, weights.kernel, progress)
     if found is None:
         return BlindResult(blurred, None, "sharp", None)
     blur, tone = found
     if isinstance(blur, PoseWeights):
         blur = blur.reframed(blurred.shape, (window[0].start, window[1].start))
-    restored = deconvolve(
-        blurred, blur, nonblind.model_copy(update={"tone": tone}), weights, progress
+    restored = restore(
+        analysis, blur, nonblind.model_copy(update={"tone": tone}), weights, progress
     )
     return BlindResult(restored.image, blur, "deblurred", restored.tone)
 
@@ -85,37 +86,37 @@ def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
 
 
 def _estimate(
-    picture: Array,
+    analysis: Analysis,
     settings: BlindSettings,
     nonblind: NonblindSettings,
     terms: Terms,
     progress: Progress,
 ) -> tuple[Blur, Tone] | None:
     """The blur and its tone, or None for a sharp picture."""
-    scene = Scene(picture)
+    scene = Scene(analysis, "encoded", settings.kernel_size)
     sharpness = Sharpness(scene)
     if scene.is_flat or (sharpness.width < CRISP and settings.motion != "nonuniform"):
         return None
-    guess = search(scene, settings, terms, progress)
+    candidate = search(scene, settings, terms, progress)
     scenes: dict[Tone, Scene] = {}
     if nonblind.tone != "linear":
         scenes["encoded"] = scene
     if nonblind.tone != "encoded":
-        scenes["linear"] = Scene(picture, "linear")
-    tone, guess = settle_tone(picture, scenes, guess, settings, terms)
-    guess = finish(scenes[tone], guess, settings, terms)
-    poses = estimate_poses(picture, scenes, guess, tone, settings, terms, progress)
+        scenes["linear"] = Scene(analysis, "linear", settings.kernel_size)
+    tone, candidate = settle_tone(analysis, scenes, candidate, settings, terms)
+    candidate = refinement(scenes[tone], candidate, settings, terms)
+    poses = estimate_poses(scenes, candidate.poses(scene), tone, settings, terms, progress)
     if poses is not None:
         return poses
     guided = settings.region is not None or settings.kernel_size is not None
-    verdict = judge_kernel(scenes[tone], guess, sharpness, guided)
+    verdict = judge_kernel(scenes[tone], candidate, sharpness, guided)
     if verdict == "doubtful":
         raise NoCredibleKernelError(
             "no credible blur kernel was found: try --region on a part with clear edges,"
             " --kernel-size, or --prior text for a page"
         )
-    return (_centred(guess, settings), tone) if verdict == "credible" else None
+    return (_centred(candidate, settings), tone) if verdict == "credible" else None
 
 
-def _centred(guess: Guess, settings: BlindSettings) -> Array:
-    return recentred(guess.at(0).kernel, 0, settings.kernel_size)
+def _centred(candidate: Candidate, settings: BlindSettings) -> Array:
+    return recentred(candidate.at(0).kernel, 0, settings.kernel_size)

@@ -17,6 +17,7 @@ from deblur_cli.core.fourier import (
 )
 from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import normalised
+from deblur_cli.core.nonnegative import projected_descent
 
 DESCENT_STEPS = 20
 LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32)
@@ -52,16 +53,14 @@ class KernelSystem:
         matrix = kernel_spectrum(self.autocorrelation, shape)
         matrix += kernel_spectrum(LAPLACIAN * (smoothness * diagonal), shape)
         ridge = gamma / 100 * diagonal
-        rate = 1 / (float(np.abs(matrix).max()) + ridge)
-        support = np.s_[: start.shape[0], : start.shape[1]]
-        kernel, ahead = start, np.zeros(shape, np.float32)
-        ahead[support] = start
-        for step in range(DESCENT_STEPS):
-            slope = ifft(product(fft(ahead), matrix))[support] - self.correlation
-            previous = kernel
-            kernel = np.maximum(ahead[support] * (1 - rate * ridge) - rate * slope, 0)
-            ahead[support] = kernel + step / (step + 3) * (kernel - previous)
-        return normalised(kernel)
+        support, plane = np.s_[: start.shape[0], : start.shape[1]], np.zeros(shape, np.float32)
+
+        def hessian(taps: Array) -> Array:
+            plane[support] = taps
+            return ifft(product(fft(plane), matrix))[support] + ridge * taps
+
+        slope, bound = hessian(start) - self.correlation, np.abs(matrix).max() + ridge
+        return normalised(projected_descent(hessian, start, slope, bound, DESCENT_STEPS))
 
 
 def gradient_weights(terms: Terms, shape: tuple[int, ...]) -> tuple[Array, Array]:
@@ -83,7 +82,7 @@ def kernel_system(
     """Eq. 8 for kernels of the shape of `kernel`. All pictures cover one working grid.
 
     The derivative terms fit `edges` in place of the gradient of `latent`. Where `known` is false,
-    the blurred picture is taken to be what `kernel` predicts, so that it pulls neither way.
+    the blurred picture is taken to be what `kernel` predicts, so that it right_sides neither way.
     `trust`, from 0 to 1, weighs the edges that the fit rests on.
     """
     shape = blurred.shape

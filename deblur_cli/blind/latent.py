@@ -11,7 +11,7 @@ from deblur_cli.core.priors.sparse import (
     SparseIntensities,
     strong_gradients,
 )
-from deblur_cli.core.solver import Prior, rising, solve
+from deblur_cli.core.solver import ProximalPrior, rising, solve
 from deblur_cli.settings.blind import BlindSettings, PriorName
 
 # The paper doubles beta. Tripling it finds the same kernels in two thirds of the rounds.
@@ -35,7 +35,7 @@ def salient_edges(
     return strong_gradients(latent, height * settings.lambda_**0.5)
 
 
-def _priors(name: PriorName, weight: float, blurred: Array) -> list[Prior]:
+def _priors(name: PriorName, weight: float, blurred: Array) -> list[ProximalPrior]:
     match name:
         case "gradient":
             return [SparseGradients(weight)]
@@ -44,10 +44,10 @@ def _priors(name: PriorName, weight: float, blurred: Array) -> list[Prior]:
                 blurred[::3, ::3], (1, 10, 50, 90, 99)
             )
             dark_ink = bool(middle - darkest > lightest - middle)
-            paper = float(light if dark_ink else dark)
+            background = float(light if dark_ink else dark)
             return [
                 SparseGradients(weight),
-                SparseIntensities(TEXT_INTENSITY_WEIGHT * weight, paper, dark_ink),
+                SparseIntensities(TEXT_INTENSITY_WEIGHT * weight, background, dark_ink),
             ]
         case "dark-channel":
             darkness = SparseDarkChannel(DARK_CHANNEL_WEIGHT * weight, DARK_CHANNEL_PATCH)

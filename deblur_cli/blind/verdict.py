@@ -8,11 +8,11 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from deblur_cli.analysis.noise import estimate_noise
-from deblur_cli.blind.cost import Evidence, mean_cost, taper
+from deblur_cli.analysis.noise import white_noise
+from deblur_cli.blind.cost import SparsityCost, mean_cost, taper
 from deblur_cli.blind.scene import Crop, Scene
-from deblur_cli.blind.uniform.search import Guess
-from deblur_cli.blind.zero_correlation import FrameJudge
+from deblur_cli.blind.uniform.search import Candidate
+from deblur_cli.blind.zero_correlation import FrameZeros
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.kernels import identity_kernel, pruned, rescaled, spread
 from deblur_cli.core.pyramid import STEP
@@ -40,7 +40,7 @@ LENS_SPREAD = 1.1
 LEAST_GAIN = 0.01
 # Fine print gains little even from the right kernel, but a sharp part loses far more than this.
 LEAST_GAIN_IF_FINE = -0.1
-# A match of the spectrum's zeros that chance does not give.
+# A correlation of the spectrum's zeros that chance does not give.
 CLEAR_IMPRINT = 0.27
 CLEAR_IMPRINT_IF_FINE = 0.45
 # Narrower kernels have too few zeros to leave one.
@@ -69,55 +69,59 @@ class Sharpness:
         usual = float(np.median(widths[np.isfinite(widths)]))
         return self.width < FINE * fineness or usual - self.width > FOCUS_GAP
 
-    def sharpest_judges(self) -> list[Evidence]:
+    def sharpest_judges(self) -> list[SparsityCost]:
         """Judges that see only the sharpest part."""
-        judges = []
+        costs_on = []
         for crop, cells in zip(self._crops, self._cells, strict=True):
             chosen = (cells <= self.width).astype(np.float32)
             if chosen.any():
                 weights = cv2.resize(chosen, crop.grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
-                judges.append(Evidence(crop, weights * taper(crop)))
-        return judges
+                costs_on.append(SparsityCost(crop, weights * taper(crop)))
+        return costs_on
 
 
-def judge_kernel(scene: Scene, guess: Guess, sharpness: Sharpness, guided: bool = False) -> Verdict:
-    """What to make of the best guess.
+def judge_kernel(
+    scene: Scene, candidate: Candidate, sharpness: Sharpness, guided: bool = False
+) -> Verdict:
+    """What to make of the best candidate.
 
     `sharpness` is that of the encoded values. A search that the user `guided` needs less proof.
     """
-    kernel, level = guess.kernel, guess.level
+    kernel, level = candidate.kernel, candidate.level
     # Finer pixels show more of the lens.
     fineness = max(1, math.prod(scene.shape) / 1e6) ** 0.1
     if level == 0 and spread(pruned(kernel, 0.08, 0.05)) < LENS_SPREAD * fineness:
         return "doubtful" if BLURRED * fineness < sharpness.width < np.inf else "sharp"
-    match = FrameJudge(scene, guess.poses(scene)).match(guess.poses(scene))
+    correlation = FrameZeros(scene, candidate.poses(scene)).correlation(candidate.poses(scene))
     log.debug(
-        "the sharpest edges are %.2f wide; the imprint matches at %.2f", sharpness.width, match
+        "the sharpest edges are %.2f wide; the spectral-zero correlation matches at %.2f",
+        sharpness.width,
+        correlation,
     )
     if sharpness.has_fine_part(fineness**0.6):
         # A blur that dwells on one point leaves fine edges too, but then it shows even at them.
-        if match < CLEAR_IMPRINT_IF_FINE:
+        if correlation < CLEAR_IMPRINT_IF_FINE:
             return "sharp"
-        local = _gain(sharpness.sharpest_judges(), guess.at(0).kernel)
+        local = _gain(sharpness.sharpest_judges(), candidate.at(0).kernel)
         return "credible" if local > LEAST_GAIN_IF_FINE else "sharp"
-    if match > CLEAR_IMPRINT:
+    if correlation > CLEAR_IMPRINT:
         return "credible"
-    # A wide kernel with no imprint fits only a part of the frame, and would wreck the rest.
+    # A wide kernel with no zeros fits only a part of the frame, and would wreck the rest.
     if spread(kernel) > WIDE_SPREAD and not guided:
         return "doubtful"
     # A noisy or soft picture shows what a kernel is worth better at half size.
     for coarser in (2, 0):
         smaller = rescaled(kernel, STEP**-coarser) if coarser else kernel
         crops = scene.crops(level + coarser, max(smaller.shape), 2)
-        gain = _gain([Evidence(crop) for crop in crops], smaller)
+        gain = _gain([SparsityCost(crop) for crop in crops], smaller)
         log.debug("the kernel gains %.3f over no blur", gain)
         if gain > LEAST_GAIN:
             return "credible"
     return "doubtful"
 
 
-def _gain(judges: list[Evidence], kernel: Array) -> float:
-    return mean_cost(judges, identity_kernel()) - mean_cost(judges, kernel)
+def _gain(costs_on: list[SparsityCost], kernel: Array) -> float:
+    return mean_cost(costs_on, identity_kernel()) - mean_cost(costs_on, kernel)
 
 
 def _edge_widths(crop: Crop) -> Array:
@@ -128,7 +132,7 @@ def _edge_widths(crop: Crop) -> Array:
     rows, columns = (max(1, side // CELL) for side in crop.grey.shape)
     height, width = len(crop.grey) // rows * rows, crop.grey.shape[1] // columns * columns
     trusted = crop.trust(CLIPPED_DISTANCE)[:height, :width] > 0.99
-    noise = estimate_noise(crop.grey)
+    noise = white_noise(crop.grey)
     padded = np.pad(crop.grey, 3, "edge")
 
     def steepest(down: int, across: int) -> Array:

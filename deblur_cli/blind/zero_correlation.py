@@ -1,23 +1,14 @@
 """Does a blur fit every part of the frame?"""
 
 import math
-from dataclasses import replace
 
-from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, Imprints, spread_windows
-from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.analysis.crops import spread_windows
+from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
+from deblur_cli.blind.scene import Scene
 from deblur_cli.core.poses import PoseWeights, kernels_across
 from deblur_cli.core.pyramid import STEP
-from deblur_cli.core.tiling import Window
 
 LEAST_NOISE = 0.002
-
-
-def whole_crop(scene: Scene, level: int) -> Crop:
-    return scene.crops(level, max(scene.shape), 1)[0]
-
-
-def part_of(whole: Crop, window: Window) -> Crop:
-    return replace(whole, grey=whole.grey[window], clipped=whole.clipped[window])
 
 
 def level_where(scene: Scene, blur: PoseWeights, reach: float) -> int:
@@ -26,21 +17,21 @@ def level_where(scene: Scene, blur: PoseWeights, reach: float) -> int:
     return max(0, math.ceil(math.log(now / reach, STEP)))
 
 
-class FrameJudge:
+class FrameZeros:
     """Compares blurs no wider than `sample`, on nine crops spread over the frame."""
 
     def __init__(self, scene: Scene, sample: PoseWeights, finest: int = 0) -> None:
         level = min(level_where(scene, sample, LONGEST_REACH), scene.level_of(SIDE))
-        whole = whole_crop(scene, max(level, finest))
+        whole = scene.crop(max(level, finest))
         self._shape = whole.grey.shape
         self._windows = spread_windows(self._shape, min(SIDE, min(self._shape) * 2 // 3))
-        self._imprints = Imprints(
+        self._zeros = SpectralZeros(
             [whole.grey[window] for window in self._windows],
             [whole.clipped[window] for window in self._windows],
             max(whole.noise, LEAST_NOISE),
         )
 
-    def match(self, blur: PoseWeights) -> float:
+    def correlation(self, blur: PoseWeights) -> float:
         """Above 0.5 for a good estimate, and near 0 for a wrong one or a sharp picture."""
         blur = blur.scaled(self._shape)
-        return self._imprints.match([kernels_across(blur, window) for window in self._windows])
+        return self._zeros.correlation([kernels_across(blur, window) for window in self._windows])

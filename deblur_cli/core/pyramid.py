@@ -1,5 +1,7 @@
 """A picture at scales half an octave apart."""
 
+import math
+
 import cv2
 
 from deblur_cli.core.arrays import Array
@@ -14,6 +16,10 @@ class Pyramid:
 
     def __init__(self, image: Array) -> None:
         self._levels = {0: image}
+
+    def level_of(self, side: float) -> int:
+        """The level at which the picture has about the area of a square of this side."""
+        return max(0, round(math.log2(math.prod(self[0].shape[:2]) / side**2)))
 
     def __getitem__(self, level: int) -> Array:
         if level not in self._levels:

@@ -15,7 +15,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.operators.uniform import Estimate, Operator, Penalty
 
 
-class Prior(Protocol):
+class ProximalPrior(Protocol):
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
         """Take the proximal step, and return the quadratic term that stands in for the prior.
 
@@ -41,7 +41,7 @@ def rising(start: float, stop: float, factor: float = 2.0) -> Iterator[float]:
 def solve(
     operator: Operator,
     blurred: Array,
-    priors: Sequence[Prior],
+    priors: Sequence[ProximalPrior],
     betas: Iterable[float],
     start: Array | None = None,
     observation: Observation | None = None,
@@ -52,11 +52,11 @@ def solve(
     """
     first = blurred if start is None else start
     estimate = Estimate(first, lambda: operator.forward(first))
-    quadratic_step = operator.fit(blurred)
+    x_update = operator.x_update(blurred)
     for round_, beta in enumerate(betas):
-        pulls, penalties = zip(*(p.step(estimate.image, beta) for p in priors), strict=True)
+        right_sides, penalties = zip(*(p.step(estimate.image, beta) for p in priors), strict=True)
         if observation is not None and (round_ or start is not None):
-            quadratic_step = operator.fit(observation.target(estimate.reblurred))
+            x_update = operator.x_update(observation.target(estimate.reblurred))
         penalty = Penalty(*map(sum, zip(*penalties, strict=True)))
-        estimate = quadratic_step(estimate, reduce(np.add, pulls), penalty)
+        estimate = x_update(estimate, reduce(np.add, right_sides), penalty)
     return estimate.image

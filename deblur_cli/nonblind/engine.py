@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deblur_cli.analysis.effective_noise import effective_noise
-from deblur_cli.analysis.levels import Levels
-from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.core.arrays import Array, checked_image, resize
 from deblur_cli.core.data_terms import DEFAULT, Weights
@@ -17,7 +16,6 @@ from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
-from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.nonblind.learned import restore_learned
 from deblur_cli.nonblind.tile import FinalPrior, Tile
 from deblur_cli.nonblind.tv import restore_tv
@@ -27,10 +25,6 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = NonblindSettings()
 FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
-# The learned prior knows no stronger noise, so a noisier picture is scaled down to it.
-MOST_NOISE = 0.06
-# With more than this share at white, a picture blurred on its stored values is on a white ground.
-WHITE_GROUND = 0.18
 TILE_SIDE = 768
 # With its margins and padding. The learned prior takes about 0.9 GB for such a tile.
 LARGEST_GRID_SIDE = 1300
@@ -57,13 +51,20 @@ def deconvolve(
     `blur` is pose weights, or a kernel whose origin is (height // 2, width // 2); it need not sum
     to 1. Light from outside the frame is treated as unknown, and clipped pixels as lower bounds.
     """
-    blurred = checked_image(blurred)
-    blur = _checked(blur, blurred.shape)
+    return restore(Analysis(checked_image(blurred)), blur, settings, weights, progress)
+
+
+def restore(
+    analysis: Analysis, blur: Blur, settings: NonblindSettings, weights: Weights, progress: Progress
+) -> NonblindResult:
+    """As `deconvolve`, for a picture that has been analysed."""
+    blur, levels = _checked(blur, analysis.picture.shape), analysis.levels
     if isinstance(blur, PoseWeights) and (scale := _resolved_scale(blur)) < 1:
         shape = (round(blur.shape[0] * scale), round(blur.shape[1] * scale))
-        small = _deconvolve(resize(blurred, shape), blur.scaled(shape), settings, weights, progress)
-        return replace(small, image=resize(small.image, blurred.shape))
-    return _deconvolve(blurred, blur, settings, weights, progress)
+        reduced = Analysis(levels.restore(resize(analysis.picture, shape)))
+        small = _restore(reduced, blur.scaled(shape), settings, weights, progress)
+        return replace(small, image=resize(small.image, blur.shape))
+    return _restore(analysis, blur, settings, weights, progress)
 
 
 def _resolved_scale(blur: PoseWeights) -> float:
@@ -72,25 +73,20 @@ def _resolved_scale(blur: PoseWeights) -> float:
     return max(0.5, AMPLE_REACH / reach) if reach > 1.15 * AMPLE_REACH else 1.0
 
 
-def _deconvolve(
-    blurred: Array, blur: Blur, settings: NonblindSettings, weights: Weights, progress: Progress
+def _restore(
+    analysis: Analysis, blur: Blur, settings: NonblindSettings, weights: Weights, progress: Progress
 ) -> NonblindResult:
-    levels = Levels.of(blurred)
-    white_noise = estimate_noise(blurred)
-    levels = replace(levels, span=max(levels.span, white_noise / MOST_NOISE))
-    white_noise /= levels.span
-    picture = levels.normalise(blurred)
-    noise = effective_noise(picture, blur)
+    picture, levels, noise = analysis.picture, analysis.levels, effective_noise(analysis, blur)
     tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
-    on_white = tone == "encoded" and bool(np.mean(picture[::4, ::4] > CLIPPED) > WHITE_GROUND)
-    restore = FINAL_PRIORS[settings.final_prior]
+    on_white = tone == "encoded" and analysis.has_white_background
+    prior = FINAL_PRIORS[settings.final_prior]
 
     def restore_window(window: Window) -> Array:
         tile = Tile.cut(picture[window], window, blur, weights.image, noise, tone)
-        tile = replace(tile, white_noise=white_noise, on_white=on_white)
-        planes = restore(tile, settings)
-        if on_white and restore is not restore_tv:
+        tile = replace(tile, white_noise=analysis.white_noise, on_white=on_white)
+        planes = prior(tile, settings)
+        if on_white and prior is not restore_tv:
             # Total variation suits flat print and the network all else, and their errors differ.
             planes = (planes + restore_tv(tile, settings)) / 2
         sharp = from_planes(tile.operator.grid.crop(planes))

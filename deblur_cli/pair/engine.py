@@ -27,6 +27,8 @@ DEFAULT_OGMM = OgmmSettings()
 ASPECT_TOLERANCE = 0.02
 # The log ratio of graininess and darkness from which the first shot is taken for the short one.
 SWAP_EVIDENCE = 0.2
+# A short shot whose peak is under this share of the long one's white is stored on another scale.
+DIMMEST = 0.004
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,11 @@ def deblur_pair(
         blurred, noisy = noisy, blurred
     levels = Levels.of(blurred)
     blurred = levels.normalise(blurred)
-    # An ordinary short shot is dark, and has to stay so for its tone curve to make sense.
-    if levels != Levels() or noisy.min() < -0.1 or noisy.max() > 1.1:
-        noisy = Levels.of(noisy).normalise(noisy)
+    # On the long shot's scale the short one stays dark, as its tone curve and --gain need.
+    shared = levels.normalise(noisy)
+    fits = shared.min() >= -0.1 and DIMMEST < shared.max() <= 1.1
+    noisy = shared if fits else Levels.of(noisy).normalise(noisy)
+    del shared
     noisy = resize(to_grey(noisy) if blurred.ndim == 2 else to_colour(noisy), blurred.shape)
 
     guide = Guide(noisy, register(blurred, noisy), manual_curves(settings))

@@ -21,7 +21,7 @@ from deblur_cli.settings.pair import PairSettings
 SAMPLE_SIDE = 400
 CELLS = 40
 KNOT_SHARES = (0.15, 0.4, 0.65, 0.85, 0.96)
-# How firmly neighbouring segments are held to one slope, against the misfit.
+# How firmly neighbouring segments are held to one slope, against the residual.
 STIFFNESS = 0.05
 Conversion = Callable[[Array], Array]
 
@@ -50,7 +50,7 @@ def match_exposure(blurred: Array, guide: Guide, flow: Array | None = None) -> G
         # Cameras blur light; most synthetic pairs blur the stored values.
         for conversions in ((to_linear, to_encoded), (np.asarray, np.asarray))
     ]
-    best = min(fits, key=lambda fit: sum(misfit for misfit, _ in fit))
+    best = min(fits, key=lambda fit: sum(residual for residual, _ in fit))
     return replace(guide, curves=np.stack([curve for _, curve in best], 1), linear=best is fits[0])
 
 
@@ -61,7 +61,7 @@ def _cells(plane: Array) -> Array:
 def _fit_curve(
     long: Array, short: Array, valid: Array, decode: Conversion, encode: Conversion
 ) -> tuple[float, Array]:
-    """A rising, piecewise linear map between decoded values: its misfit, and its table."""
+    """A rising, piecewise linear map between decoded values: its residual, and its table."""
     source = decode(np.clip(short, 0, 1))
     knots = np.quantile(_cells(source), KNOT_SHARES).tolist()
     spans = list(zip([0.0, *knots], [*knots, 1.0], strict=True))
@@ -81,10 +81,10 @@ def _fit_curve(
     slopes, anchor = plain, np.diag([1, *[1 / gain**2] * len(spans)]) * 1e-7
     for _ in range(6):
         errors = (design @ slopes - target) * visibility
-        misfit = np.average(np.abs(errors), weights=trust) + 1e-5
-        weights = trust / (1 + (errors / (2 * misfit)) ** 2) * visibility**2 / trust.sum()
-        normal = (design.T * weights) @ design + STIFFNESS * misfit**2 * bends.T @ bends
+        residual = np.average(np.abs(errors), weights=trust) + 1e-5
+        weights = trust / (1 + (errors / (2 * residual)) ** 2) * visibility**2 / trust.sum()
+        normal = (design.T * weights) @ design + STIFFNESS * residual**2 * bends.T @ bends
         slopes = np.linalg.solve(normal + anchor, design.T @ (weights * target) + anchor @ plain)
         slopes[1:] = np.maximum(slopes[1:], 0.1 * gain)
     curve = encode(slopes.astype(np.float32) @ np.array(segments(decode(CURVE_INPUTS))))
-    return float(misfit), np.clip(curve, 0, BRIGHTEST)
+    return float(residual), np.clip(curve, 0, BRIGHTEST)

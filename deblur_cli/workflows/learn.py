@@ -101,7 +101,7 @@ def _example(settings: Settings, job: Job) -> Example | FileError:
         sharp, blurred = levels.normalise(sharp), levels.normalise(grey(job.inputs[1]))
         if saved.tone == "linear":
             sharp, blurred = to_linear(sharp), to_linear(blurred)
-        return given_example(sharp, blurred, saved.blur, learning.crop, rng)
+        return given_example(sharp, blurred, saved.blur, learning.crop)
     except DeblurError as error:
         return error if isinstance(error, FileError) else FileError(f"{job.inputs[0]}: {error}")
 

@@ -9,9 +9,7 @@ import numpy as np
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.uniform.search import Guess
-from deblur_cli.blind.zero_correlation import FrameJudge
-from deblur_cli.core.arrays import Array
+from deblur_cli.blind.zero_correlation import FrameZeros
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
@@ -20,7 +18,7 @@ from deblur_cli.settings.blind import BlindSettings
 
 log = logging.getLogger(__name__)
 
-# Values of `FrameJudge.match`: a kernel that needs no second opinion, one that has failed, the
+# Values of `FrameZeros.correlation`: a convincing kernel, one that has failed, the
 # least that poses must reach, and their least lead over a kernel when the roll is slight.
 CONVINCING = 0.55
 FAILED = 0.3
@@ -38,23 +36,22 @@ SMALLEST_SIDE = 64
 
 
 def estimate_poses(
-    picture: Array,
     scenes: Mapping[Tone, Scene],
-    guess: Guess,
+    uniform: PoseWeights,
     tone: Tone,
     settings: BlindSettings,
     terms: Terms,
     progress: Progress = no_progress,
 ) -> tuple[PoseWeights, Tone] | None:
-    """Pose weights about the mean pose with their tone, or None where `guess` should stand.
+    """Pose weights about the mean pose with their tone, or None where `uniform` should stand.
 
-    `scenes` holds `picture` in each tone that is allowed, and `guess` was fitted in `tone`.
+    `scenes` holds the picture in each tone that is allowed, and `uniform` was fitted in `tone`.
     """
-    if settings.motion == "uniform" or min(picture.shape[:2]) < SMALLEST_SIDE:
+    analysis = scenes[tone].analysis
+    if settings.motion == "uniform" or min(analysis.green.shape) < SMALLEST_SIDE:
         return None
     forced = settings.motion == "nonuniform"
-    uniform = PoseWeights.from_kernel(guess.kernel, scenes[tone].shape_at(guess.level))
-    bar = FrameJudge(scenes[tone], uniform).match(uniform)
+    bar = FrameZeros(scenes[tone], uniform).correlation(uniform)
     log.debug("one kernel matches the frame at %.2f", bar)
     if bar >= CONVINCING and not forced:
         return None
@@ -72,16 +69,20 @@ def estimate_poses(
     poses = search.best_of(first, contested=roll > STRONG_ROLL or bar < FAILED)
     if len(scenes) > 1:
         rough = search.at_full_size(poses)
-        tone = choose_tone(picture, rough, effective_noise(picture, rough))
+        tone = choose_tone(analysis.picture, rough, effective_noise(analysis, rough))
     poses = PoseSearch(scenes[tone], uniform, settings, terms).refined(poses, progress)
-    match = FrameJudge(scenes[tone], uniform).match(poses)
-    log.debug("camera poses match the frame at %.2f", match)
+    correlation = FrameZeros(scenes[tone], uniform).correlation(poses)
+    log.debug("camera poses correlation the frame at %.2f", correlation)
     if min(roll, _roll(poses, first.shape)) > STRONG_ROLL:
-        # Regular texture can flatter a kernel's match, but seldom feigns this much roll.
-        accepted = match > CREDIBLE / 2 and (match > bar or bar < KERNEL_MATCHES[1])
+        # Regular texture can flatter a kernel's correlation, but seldom feigns this much roll.
+        accepted = correlation > CREDIBLE / 2 and (correlation > bar or bar < KERNEL_MATCHES[1])
     else:
-        accepted = match > CREDIBLE and match > bar + LEAD
-    return (search.at_full_size(poses), tone) if accepted or (forced and match > CREDIBLE) else None
+        accepted = correlation > CREDIBLE and correlation > bar + LEAD
+    return (
+        (search.at_full_size(poses), tone)
+        if accepted or (forced and correlation > CREDIBLE)
+        else None
+    )
 
 
 def _roll(blur: PoseWeights, shape: tuple[int, int]) -> float:

@@ -5,7 +5,7 @@ matrix turns pose weights into every cell's kernel. The slope comes from the tru
 cells' approximate curvature affects how fast the alternation converges, not where.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product as pairs
 
@@ -14,10 +14,11 @@ from scipy import sparse
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import Shape, fast_size, fft, ifft, power, product
+from deblur_cli.core.nonnegative import projected_descent
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
 MOST_CELLS = 100
-# No cell is trusted as if its misfit or energy were under this share of the usual one.
+# No cell is trusted as if its residual or energy were under this share of the usual one.
 LEAST_SHARE = 0.2
 # The latent image adapts to the present blur and so understates its error: step past the fit.
 OVERSHOOT = 1.5
@@ -61,16 +62,16 @@ def cut_cells(
 
 
 def fit_poses(
-    start: PoseWeights, cells: Sequence[Cell], gamma: float, equal_say: bool = False
+    start: PoseWeights, cells: Sequence[Cell], gamma: float, by_energy: bool = False
 ) -> PoseWeights:
     """New weights for the poses of `start`, whose blur left the cells' residual.
 
-    `gamma` is in hundredths of the edges' energy, as in the uniform fit. `equal_say` scales
-    the cells by their energy instead of their misfit.
+    `gamma` is in hundredths of the edges' energy, as in the uniform fit. `by_energy` scales
+    the cells by their energy instead of their residual.
     """
     if not cells:
         return start
-    cells = _evened(cells, equal_say)
+    cells = _evened(cells, by_energy)
     side, reach = cells[0].edges.shape[1], start.reach
     height, width = (fast_size(max(side, 2 * margin + WRAP_ROOM)) for margin in reach)
     gather = _projection(start, cells, reach, (height, width))
@@ -80,9 +81,10 @@ def fit_poses(
 
     wide = fast_size(side + 2 * reach[0]), fast_size(side + 2 * reach[1])
     residuals = fft(_widened(np.array([cell.residual for cell in cells]), wide))
-    pulls = ifft(product(residuals, fft(_widened(edges, wide)), conjugate=True).sum(axis=1))
-    pull = (
-        gather @ _widened(pulls[:, : 2 * reach[0] + 1, : 2 * reach[1] + 1], (height, width)).ravel()
+    right_sides = ifft(product(residuals, fft(_widened(edges, wide)), conjugate=True).sum(axis=1))
+    right_side = (
+        gather
+        @ _widened(right_sides[:, : 2 * reach[0] + 1, : 2 * reach[1] + 1], (height, width)).ravel()
     )
 
     energy = sum(cell.energy for cell in cells)
@@ -94,15 +96,17 @@ def fit_poses(
         return bent
 
     first = start.weights.astype(np.float32)
-    weights = _descend(curve, first, ridge * first - OVERSHOOT * pull, energy)
+    row_sums = 0.4 * (np.maximum(curve(np.ones_like(first)), 0) + energy)
+    slope = ridge * first - OVERSHOOT * right_side
+    weights = projected_descent(curve, first, slope, row_sums, DESCENT_STEPS)
     return replace(start, weights=weights / weights.sum()) if weights.any() else start
 
 
-def _evened(cells: Sequence[Cell], equal_say: bool) -> list[Cell]:
+def _evened(cells: Sequence[Cell], by_energy: bool) -> list[Cell]:
     """Cells from all over the frame, scaled so that dim corners count too."""
     groups = np.array_split(np.arange(len(cells)), min(len(cells), MOST_CELLS))
     chosen = [max((cells[i] for i in group), key=lambda cell: cell.energy) for group in groups]
-    if equal_say:
+    if by_energy:
         sizes = np.array([cell.energy for cell in chosen])
         usual = np.median(sizes)
     else:
@@ -132,26 +136,3 @@ def _projection(
     rows = np.arange(len(shifts) + 1) * 4 * len(cells)
     values = shares.T.ravel().astype(np.float32)
     return sparse.csr_array((values, taps.T.ravel(), rows), shape=(len(shifts), len(cells) * area))
-
-
-def _descend(curve: Callable[[Array], Array], weights: Array, slope: Array, energy: float) -> Array:
-    """Minimise a quadratic over non-negative weights, by accelerated projected descent.
-
-    `slope` is its gradient at `weights`, and `curve` applies its Hessian.
-    """
-    # Row sums scale each pose's step. They are no bound, so a step that overshoots is taken back.
-    stiffness = 0.4 * (np.maximum(curve(np.ones_like(weights)), 0) + energy)
-    ahead, slope_ahead = weights, slope
-    for step in range(DESCENT_STEPS):
-        moved = np.maximum(ahead - slope_ahead / stiffness, 0)
-        change = moved - ahead
-        bent = curve(change)
-        if change @ bent > change @ (stiffness * change):
-            stiffness *= 1.5
-            continue
-        momentum = step / (step + 3)
-        moved_slope = slope_ahead + bent
-        ahead = moved + momentum * (moved - weights)
-        slope_ahead = moved_slope + momentum * (moved_slope - slope)
-        weights, slope = moved, moved_slope
-    return weights

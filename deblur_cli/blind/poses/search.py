@@ -1,15 +1,13 @@
-"""Coarse to fine: alternate between the latent image and the pose weights, from rival starts."""
+"""Coarse to fine: alternate between the latent image and the pose weights, from several starts."""
 
 import math
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from deblur_cli.analysis.spectral_zeros import contrast, spread_windows
-from deblur_cli.blind.alternation import Canvas, Tactic, weighted
+from deblur_cli.blind.alternation import Canvas, Schedule, weighted
 from deblur_cli.blind.kernel_fit import gradient_weights
 from deblur_cli.blind.poses.fit import Cell, cut_cells, fit_poses
 from deblur_cli.blind.poses.lattice import (
@@ -18,13 +16,10 @@ from deblur_cli.blind.poses.lattice import (
     with_neighbours,
     without_strays,
 )
-from deblur_cli.blind.scene import Crop, Scene
-from deblur_cli.blind.uniform.search import widest_kernel
+from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.zero_correlation import (
-    FrameJudge,
+    FrameZeros,
     level_where,
-    part_of,
-    whole_crop,
 )
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.fourier import fft, ifft
@@ -37,18 +32,21 @@ from deblur_cli.core.pyramid import STEP
 from deblur_cli.core.tiling import Window
 from deblur_cli.settings.blind import BlindSettings
 
-# Few, strong edges pull out a faint trail that gentler tactics leave for the scene to explain.
-BOLD = Tactic(32, 8, edge_height=0.7, faintest=0.12, smoothness=0, rounds=6)
-FIRM = Tactic(10, 3, edge_height=0.7, faintest=0.09, smoothness=0, rounds=5)
-SETTLE = Tactic(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=4)
+# Few, strong edges bring out a faint trail that gentler schedules miss.
+FEWEST_EDGES = Schedule(32, 8, edge_height=0.7, faintest=0.12, smoothness=0, rounds=6)
+FIRM = Schedule(10, 3, edge_height=0.7, faintest=0.09, smoothness=0, rounds=5)
+SETTLE = Schedule(4, 1.5, edge_height=0.7, faintest=0.08, smoothness=0, rounds=4)
 RESHAPE = replace(SETTLE, first_weight=10, rounds=8)
-REFINE = Tactic(1, 0.5, edge_height=0.7, faintest=0.035, smoothness=0, rounds=4)
-# Rivals are compared on a picture of this side, or a larger one if the blur would be too small.
+REFINE = Schedule(1, 0.5, edge_height=0.7, faintest=0.035, smoothness=0, rounds=4)
+# Candidates are compared on a picture of this side, or a larger one if the blur would be too small.
 CHOICE_SIDES = (400, 1100)
 CHOICE_REACH = 10
-# Each rival's tactic at each level, down to the one before that.
+# Each candidate's schedule at each level, down to the one before that.
 FROM_KERNEL = (SETTLE, SETTLE)
-FROM_NO_BLUR = ((BOLD, BOLD, FIRM), (BOLD, BOLD, FIRM, FIRM, SETTLE))
+FROM_NO_BLUR = (
+    (FEWEST_EDGES, FEWEST_EDGES, FIRM),
+    (FEWEST_EDGES, FEWEST_EDGES, FIRM, FIRM, SETTLE),
+)
 SHORTEST_SIDE = 24
 
 CELL_SIDE = 48
@@ -56,7 +54,6 @@ FEWEST_CELLS_PER_SIDE = 4
 # Pictures of more pixels than this are sampled by four crops.
 MOST_PIXELS = 450_000
 SMALLEST_CROP = 320
-CROP_PLACES = (0.08, 0.16, 0.24, 0.76, 0.84, 0.92)
 
 
 class PoseSearch:
@@ -76,20 +73,20 @@ class PoseSearch:
         return self._grown(self._uniform, FROM_KERNEL)
 
     def best_of(self, first: PoseWeights, contested: bool) -> PoseWeights:
-        """If `contested`, `first` meets rivals that owe nothing to the uniform kernel."""
+        """If `contested`, `first` meets candidates that owe nothing to the uniform kernel."""
         if not contested:
             return self._at(self._choice, first, SETTLE)
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-        rivals = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
-        best = max(rivals, key=FrameJudge(self._scene, first, self._choice).match)
+        candidates = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
+        best = max(candidates, key=FrameZeros(self._scene, first, self._choice).correlation)
 
-        # Where the rest of the frame hardly moved, only an equal say lets a blurred corner pull
-        # the poses its way. But that misleads on scenes with few edges, so both are tried.
-        def settled(equal_say: bool) -> PoseWeights:
-            return self._at(self._choice, best, RESHAPE if equal_say else SETTLE, equal_say)
+        # Where the rest of the frame hardly moved, a blurred corner moves the poses only if cells
+        # are weighted by energy. That misleads on scenes with few edges, so both are tried.
+        def settled(by_energy: bool) -> PoseWeights:
+            return self._at(self._choice, best, RESHAPE if by_energy else SETTLE, by_energy)
 
-        judge = FrameJudge(self._scene, best, self._choice - 1)
-        return max(thread_map(settled, (False, True)), key=judge.match)
+        judge = FrameZeros(self._scene, best, self._choice - 1)
+        return max(thread_map(settled, (False, True)), key=judge.correlation)
 
     def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
         """Carry the winner down the pyramid, for as long as finer scales can help."""
@@ -103,61 +100,44 @@ class PoseSearch:
     def at_full_size(self, blur: PoseWeights) -> PoseWeights:
         return enlarged(without_strays(blur).centred(), self._scene.shape)
 
-    def _grown(self, blur: PoseWeights, tactics: tuple[Tactic, ...]) -> PoseWeights:
-        for remaining, tactic in zip(range(len(tactics), 0, -1), tactics, strict=True):
-            blur = self._at(min(self._choice + remaining, self._top), blur, tactic)
+    def _grown(self, blur: PoseWeights, schedules: tuple[Schedule, ...]) -> PoseWeights:
+        for remaining, schedule in zip(range(len(schedules), 0, -1), schedules, strict=True):
+            blur = self._at(min(self._choice + remaining, self._top), blur, schedule)
         return blur.centred()
 
     def _at(
-        self, level: int, blur: PoseWeights, tactic: Tactic, equal_say: bool = False
+        self, level: int, blur: PoseWeights, schedule: Schedule, by_energy: bool = False
     ) -> PoseWeights:
-        whole = whole_crop(self._scene, level)
-        widest = widest_kernel(self._scene, level, self._settings)
-        return alternate_poses(whole, blur, widest, tactic, self._settings, self._terms, equal_say)
+        """Improve `blur` in the pixels of `level`. Its support follows its weights."""
+        scene, settings, terms = self._scene, self._settings, self._terms
+        shape, widest = scene.shape_at(level), scene.widest_kernel(level)
+        blur = blur.scaled(shape).centred()
+        windows = _windows(scene, level, max(SMALLEST_CROP, 8 * max(blur.reach)))
+        room = tuple(2 * reach - 3 for reach in blur.reach)
+        views = [(Canvas(scene.crop(level, window), room), window) for window in windows]
+        quarter = slice(0, shape[0] // 2), slice(0, shape[1] // 2)
+
+        for weight in np.geomspace(
+            schedule.first_weight, schedule.last_weight, schedule.rounds
+        ).tolist():
+            candidates = with_neighbours(blur, widest // 2)
+            now = weighted(
+                settings, weight, kernel_at(candidates, quarter), scene.noise / STEP**level
+            )
+            measure = partial(_cells, candidates, now, schedule.edge_height, terms)
+            cells = list(chain(*thread_map(measure, views)))
+            blur = pruned_poses(
+                fit_poses(candidates, cells, settings.gamma, by_energy), schedule.faintest
+            )
+        return blur
 
 
-def alternate_poses(
-    whole: Crop,
-    blur: PoseWeights,
-    widest: int,
-    tactic: Tactic,
-    settings: BlindSettings,
-    terms: Terms,
-    equal_say: bool,
-) -> PoseWeights:
-    """Improve `blur` in the pixels of `whole`. Its support follows its weights, up to `widest`."""
-    shape = whole.grey.shape
-    blur = blur.scaled(shape).centred()
-    windows = _windows(whole, max(SMALLEST_CROP, 8 * max(blur.reach)))
-    room = tuple(2 * reach - 3 for reach in blur.reach)
-    views = [(Canvas(part_of(whole, window), room), window) for window in windows]
-    quarter = slice(0, shape[0] // 2), slice(0, shape[1] // 2)
-
-    for weight in np.geomspace(tactic.first_weight, tactic.last_weight, tactic.rounds).tolist():
-        candidates = with_neighbours(blur, widest // 2)
-        now = weighted(settings, weight, kernel_at(candidates, quarter), whole.noise)
-        measure = partial(_cells, candidates, now, tactic.edge_height, terms)
-        cells = list(chain(*thread_map(measure, views)))
-        blur = pruned_poses(
-            fit_poses(candidates, cells, settings.gamma, equal_say), tactic.faintest
-        )
-    return blur
-
-
-def _windows(whole: Crop, side: int) -> list[Window]:
+def _windows(scene: Scene, level: int, side: int) -> list[Window]:
     """The whole picture, or in a large one the best crop of each quarter."""
-    height, width = whole.grey.shape
+    height, width = shape = scene.shape_at(level)
     if height * width <= max(MOST_PIXELS, 4 * side**2):
         return [(slice(0, height), slice(0, width))]
-    quarters: dict[tuple[bool, bool], list[Window]] = defaultdict(list)
-    for rows, columns in spread_windows((height, width), side, CROP_PLACES):
-        quarter = rows.start + rows.stop > height, columns.start + columns.stop > width
-        quarters[quarter].append((rows, columns))
-
-    def interest(window: Window) -> float:
-        return contrast(whole.grey[window], whole.clipped[window])
-
-    return [max(windows, key=interest) for windows in quarters.values()]
+    return [scene.analysis.crops.windows(shape, side, corner=corner)[0] for corner in range(4)]
 
 
 def _cells(

@@ -28,7 +28,7 @@ LINE_DEPTH = -0.03
 LEAST_NOISE = 0.002
 
 
-def simple_blurs(crops: list[Crop], widest: int) -> list[Array]:
+def parametric_blurs(crops: list[Crop], widest: int) -> list[Array]:
     """The likeliest disk and line no wider than `widest`, each only if it left its mark."""
     reach = min(widest, min(crops[0].grey.shape) // 2)
     if reach <= SHORTEST_LAG + 3:

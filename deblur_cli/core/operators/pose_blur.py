@@ -17,9 +17,9 @@ from deblur_cli.core.operators.uniform import (
     Estimate,
     Operator,
     Penalty,
-    QuadraticStep,
     RecentFilters,
     UniformBlur,
+    XUpdate,
     pinned_spectrum,
 )
 from deblur_cli.core.poses import Blur, PoseWeights
@@ -33,7 +33,7 @@ SPACING_LIMITS = (24, 384)
 FADE = 0.5
 # The least intensity penalty in a quadratic step, relative to the gradient penalty.
 ANCHOR = 0.05
-# And in absolute terms: a bolder step magnifies the tiling's error more than it mends the image.
+# And in absolute terms: a weaker one magnifies the tiling's error more than it mends the image.
 LEAST_ANCHOR = 0.012
 # How much the difference between neighbouring kernels damps a tile's inverse filter.
 GUARD = 0.3
@@ -130,13 +130,13 @@ class PoseBlur:
         """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
         return self._filter(residual * self._rim, self._wiener(penalty), inverse=True)
 
-    def fit(self, blurred: Array) -> QuadraticStep:
-        def step(last: Estimate, pull: Array, penalty: Penalty) -> Estimate:
+    def x_update(self, blurred: Array) -> XUpdate:
+        def step(last: Estimate, right_side: Array, penalty: Penalty) -> Estimate:
             # Start from the priors' own minimum, so that tiles invert only a small residual.
             # Gradients alone let that minimum drift, so it is also tied to the last estimate.
             tie = max(0.0, max(ANCHOR * penalty.gradient, LEAST_ANCHOR) - penalty.intensity)
             penalty = Penalty(penalty.gradient, penalty.intensity + tie)
-            image = ifft(fft(pull + tie * last.image) / penalty.spectrum(self.grid.shape))
+            image = ifft(fft(right_side + tie * last.image) / penalty.spectrum(self.grid.shape))
             image += self.wiener(blurred - self.forward(image), penalty)
             return Estimate(image, lambda: self.forward(image))
 

@@ -48,12 +48,12 @@ class Estimate:
         return self.blur()
 
 
-# From the last estimate, the priors' pull p and their penalty P, solves (K'SK + P) x = K'Sb + p.
-QuadraticStep = Callable[[Estimate, Array, Penalty], Estimate]
+# Solves (K'SK + P) x = K'Sb + p, given the last estimate, and the priors' p and penalty P.
+XUpdate = Callable[[Estimate, Array, Penalty], Estimate]
 
 
 class Operator(Protocol):
-    """A blur K, with the data terms S in which its misfit is measured."""
+    """A blur K, with the data terms S in which its residual is measured."""
 
     grid: Grid
 
@@ -64,12 +64,12 @@ class Operator(Protocol):
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
         """(K'SK + P)^-1 K'S residual. The last two filters are kept."""
 
-    def fit(self, blurred: Array) -> QuadraticStep:
+    def x_update(self, blurred: Array) -> XUpdate:
         """The solver's quadratic step towards `blurred`."""
 
 
 class RecentFilters(dict[Penalty, Array]):
-    """Keeps the last two, for callers that take turns between a bold and a cautious one."""
+    """Keeps the last two, for callers that take turns between a weak and a strong penalty."""
 
     def __setitem__(self, penalty: Penalty, spectrum: Array) -> None:
         if len(self) == 2:
@@ -106,11 +106,11 @@ class UniformBlur:
             self._wiener_filters[penalty] = self._weighted / self._denominator(penalty)
         return ifft(product(fft(residual), self._wiener_filters[penalty], conjugate=True))
 
-    def fit(self, blurred: Array) -> QuadraticStep:
+    def x_update(self, blurred: Array) -> XUpdate:
         data = product(fft(blurred), self._weighted, conjugate=True)
 
-        def step(_: Estimate, pull: Array, penalty: Penalty) -> Estimate:
-            solution = fft(pull)
+        def step(_: Estimate, right_side: Array, penalty: Penalty) -> Estimate:
+            solution = fft(right_side)
             if not penalty.intensity:
                 solution[..., 0, 0] = 0  # differences sum to 0, but beta magnifies their rounding
             solution += data

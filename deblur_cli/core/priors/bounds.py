@@ -1,4 +1,4 @@
-"""Light is never negative, nor print whiter than its paper: strong checks on ringing."""
+"""Light is never negative, nor print whiter than its page: strong checks on ringing."""
 
 import numpy as np
 

@@ -23,13 +23,13 @@ def strong_gradients(image: Array, threshold: float) -> tuple[Array, Array]:
     return across, down
 
 
-def _pull_gradients(across: Array, down: Array, beta: float) -> tuple[Array, Penalty]:
-    pull = gradient_adjoint(across, down)
-    pull *= beta
-    return pull, Penalty(gradient=beta)
+def _gradient_term(across: Array, down: Array, beta: float) -> tuple[Array, Penalty]:
+    right_side = gradient_adjoint(across, down)
+    right_side *= beta
+    return right_side, Penalty(gradient=beta)
 
 
-def _pull_to_zero(
+def _intensity_term(
     image: Array, candidates: Array | bool, weight: float, beta: float
 ) -> tuple[Array, Penalty]:
     """The step of weight * |x|_0, taken over `candidates` alone."""
@@ -45,21 +45,23 @@ class SparseGradients:
     weight: float
 
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
-        return _pull_gradients(*strong_gradients(image, (self.weight / beta) ** 0.5), beta)
+        return _gradient_term(*strong_gradients(image, (self.weight / beta) ** 0.5), beta)
 
 
 @dataclass(frozen=True)
 class SparseIntensities:
-    """weight * |x - paper|_0: most of a page is bare, and no ink lies on the paper's far side."""
+    """weight * |x - background|_0: most of a page is bare, and ink lies on one side of it."""
 
     weight: float
-    paper: float
+    background: float
     dark_ink: bool
 
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
         sign = -1 if self.dark_ink else 1
-        pull, penalty = _pull_to_zero(sign * (image - self.paper), True, self.weight, beta)
-        return sign * pull + penalty.intensity * self.paper, penalty
+        right_side, penalty = _intensity_term(
+            sign * (image - self.background), True, self.weight, beta
+        )
+        return sign * right_side + penalty.intensity * self.background, penalty
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class SparseDarkChannel:
     def step(self, image: Array, beta: float) -> tuple[Array, Penalty]:
         # An opening leaves unchanged exactly those pixels that are the darkest of some patch.
         opened = cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((self.patch,) * 2, np.uint8))
-        return _pull_to_zero(image, image <= opened, self.weight, beta)
+        return _intensity_term(image, image <= opened, self.weight, beta)
 
 
 @dataclass(frozen=True)
@@ -89,4 +91,4 @@ class NormalizedSparsity:
         # The numerator shrinks every gradient; the denominator gives it back to the long ones.
         restored = 1 / max(1 - threshold * float(length.sum()) / energy, 0.25)
         kept = np.clip((1 - threshold / length) * restored, 0, 1)
-        return _pull_gradients(across * kept, down * kept, beta)
+        return _gradient_term(across * kept, down * kept, beta)

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
+from deblur_cli.analysis.crops import CropPicker
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.pyramid import Pyramid
+from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError
 from deblur_cli.simulate.blur import convolve
 from deblur_cli.simulate.sensor import gaussian_noise
 from deblur_cli.simulate.shake import shake_kernel
 
 KERNEL_SIZES = range(11, 28, 2)
-CANDIDATE_CROPS = 8
 # Below this many kernel widths a side, a picture says too little about its kernel.
 LEAST_KERNELS_ACROSS = 2
 
@@ -24,13 +25,8 @@ class Example:
     kernel: Array
 
 
-def _busy_window(sharp: Array, side: int, rng: np.random.Generator) -> tuple[slice, slice]:
-    """Of a few random squares, the one with the strongest edges."""
-    spare = [max(0, length - side) + 1 for length in sharp.shape]
-    corners = rng.integers(spare, size=(CANDIDATE_CROPS, 2))
-    windows = [(slice(y, y + side), slice(x, x + side)) for y, x in corners]
-    window = max(windows, key=lambda w: cv2.norm(cv2.Sobel(sharp[w], -1, 1, 0, ksize=7))
-                 + cv2.norm(cv2.Sobel(sharp[w], -1, 0, 1, ksize=7)))  # fmt: skip
+def _busy_window(sharp: Array, side: int) -> Window:
+    (window,) = CropPicker(Pyramid(sharp)).windows(sharp.shape, side)
     if not np.ptp(sharp[window]):
         raise DeblurError("is flat, so nothing can be learned from it")
     return window
@@ -47,21 +43,19 @@ def synthetic_example(grey: Array, side: int, noise: float, rng: np.random.Gener
     """Blurred before it is cropped, so that its border holds light from outside the frame."""
     margin = KERNEL_SIZES[-1] // 2
     _check_size(grey.shape, LEAST_KERNELS_ACROSS * KERNEL_SIZES[-1] + 2 * margin)
-    sharp = grey[_busy_window(grey, side + 2 * margin, rng)]
+    sharp = grey[_busy_window(grey, side + 2 * margin)]
     kernel = shake_kernel(rng, int(rng.choice(KERNEL_SIZES)))
     inner = np.s_[margin:-margin, margin:-margin]
     blurred = gaussian_noise(convolve(sharp, kernel)[inner], noise, rng)
     return Example(sharp[inner].copy(), blurred, kernel)
 
 
-def given_example(
-    sharp: Array, blurred: Array, kernel: Array, side: int, rng: np.random.Generator
-) -> Example:
+def given_example(sharp: Array, blurred: Array, kernel: Array, side: int) -> Example:
     """From the user's own grey pictures, where `blurred` is `sharp` convolved with `kernel`."""
     if sharp.shape != blurred.shape:
         raise DeblurError(
             f"its blurred shot is {blurred.shape[1]}x{blurred.shape[0]}, another size"
         )
     _check_size(sharp.shape, max(LEAST_KERNELS_ACROSS * max(kernel.shape), KERNEL_SIZES[-1]))
-    window = _busy_window(sharp, max(side, 2 * LEAST_KERNELS_ACROSS * max(kernel.shape)), rng)
+    window = _busy_window(sharp, max(side, 2 * LEAST_KERNELS_ACROSS * max(kernel.shape)))
     return Example(sharp[window].copy(), blurred[window].copy(), kernel)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from deblur_cli.analysis.effective_noise import effective_noise
-from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms, data_spectrum, filter_powers
 from deblur_cli.core.fourier import fft, ifft, kernel_spectrum, power, product
@@ -26,9 +26,10 @@ MU_PROBE = 1e-3
 def image_stage(terms: Terms, example: Example) -> tuple[float, Array]:
     """Restore the picture as `nonblind --final-prior tv` does, then differentiate the result."""
     blurred, kernel = example.blurred, example.kernel
+    analysis = Analysis(blurred)
     window = (slice(0, blurred.shape[0]), slice(0, blurred.shape[1]))
-    tile = Tile.cut(blurred, window, kernel, terms, effective_noise(blurred, kernel), "encoded")
-    tile = replace(tile, white_noise=estimate_noise(blurred))
+    tile = Tile.cut(blurred, window, kernel, terms, effective_noise(analysis, kernel), "encoded")
+    tile = replace(tile, white_noise=analysis.white_noise)
     mu = noise_matched_mu(tile)
     image = minimise_tv(tile, mu, 2 * ROUNDS)[0]
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.nonnegative import projected_descent
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.pair.guide import fitted
@@ -80,16 +81,12 @@ def _equations(
 
 
 def _kernels(rows: Array, cells: tuple[int, int]) -> Array:
-    """Non-negative least squares for every cell at once, by accelerated projected gradients."""
+    """Non-negative least squares for every cell at once."""
     places = np.indices(cells, np.float32).reshape(2, -1).T
     nearness = np.exp(-np.square(places[:, None] - places).sum(2) / (2 * FIT_WIDTH**2))
     nearness[nearness < 1e-3] = 0  # denormal products are slow
     own = rows.mT @ rows
     moments = (nearness @ own.reshape(len(own), -1)).reshape(own.shape)
     normal, target = moments[:, :-1, :-1], moments[:, :-1, -1:]
-    step = 1 / (np.abs(normal).sum(2).max(1)[:, None, None] + 1e-9)
-    kernels = ahead = np.zeros_like(target)
-    for done in range(SOLVER_ROUNDS):
-        previous, kernels = kernels, np.maximum(ahead + step * (target - normal @ ahead), 0)
-        ahead = kernels + (kernels - previous) * (done / (done + 3))
-    return np.asarray(kernels)
+    bound = np.abs(normal).sum(2).max(1)[:, None, None] + 1e-9
+    return projected_descent(normal.__matmul__, 0 * target, -target, bound, SOLVER_ROUNDS)

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.noise import coarse_noise
 from deblur_cli.core.arrays import Array, masked, resize, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
@@ -118,8 +118,7 @@ def add_detail(
 ) -> tuple[Array, Array]:
     """Algorithm 1: blend in the denoised guide where it has edges. Also returns that mask."""
     mask = np.zeros(image.shape[:2], bool)
-    # Real noise is correlated, and shows its size only once neighbours are averaged.
-    noise = 3 * estimate_noise(resize(guide, tuple(max(1, side // 3) for side in guide.shape[:2])))
+    noise = coarse_noise(guide, 3)
     # OpenCV sums the channels' differences.
     intensity_range = DETAIL_FILTER_RANGE * max(noise, 1 / 255) * (1 if guide.ndim == 2 else 3)
 

@@ -1,0 +1,39 @@
+"""Pixels at white: lights that the sensor clipped, or the white background of a page."""
+
+import cv2
+import numpy as np
+
+from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.grid import gradient
+from deblur_cli.core.pyramid import Pyramid
+
+# Sides of the picture at which no blur reaches, and at which print still shows.
+THUMBNAIL_SIDE = 96
+PRINT_SIDE = 352
+# White is a background if less than this share of the edges, or of the area, lies away from it.
+LEAST_TRUSTED = 0.2
+
+
+def trust_away_from(clipped: Array, distance: float) -> Array:
+    """1, fading to 0 within `distance` of clipped pixels, whose outlines look falsely sharp."""
+    if not clipped.any():
+        return np.ones(clipped.shape, np.float32)
+    away = cv2.distanceTransform((~clipped).astype(np.uint8), cv2.DIST_L2, 3)
+    trust: Array = np.clip(away / distance - 1, 0, 1)
+    return trust
+
+
+def thumbnail_edges(grey: Pyramid, white: Pyramid) -> tuple[Array, Array]:
+    """Gradient lengths in a thumbnail, and the trust in each. `white` is a mask of 0 and 255."""
+    level = grey.level_of(2 * THUMBNAIL_SIDE)
+    scale = min(1, THUMBNAIL_SIDE / grey[level].size ** 0.5)
+    shape = tuple(int(np.ceil(side * scale)) for side in grey[level].shape)
+    edges = cv2.magnitude(*gradient(np.pad(resize(grey[level], shape), (0, 1), "edge")))
+    return edges[:-1, :-1], trust_away_from(resize(white[level], shape) > 64, 1.5)
+
+
+def is_white_background(grey: Pyramid, white: Pyramid) -> bool:
+    """White that runs between all the edges is a page or a screen, not clipped lights."""
+    edges, trust = thumbnail_edges(grey, white)
+    untouched = trust_away_from(white[grey.level_of(PRINT_SIDE)] > 64, 5).mean()
+    return bool(np.vdot(edges, trust) <= LEAST_TRUSTED * edges.sum() or untouched < LEAST_TRUSTED)
