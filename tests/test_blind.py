@@ -3,10 +3,9 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from fixtures import scene_of, blurred
+from fixtures import blurred, scene_of
 
 from deblur_cli.blind import deblur_blind
-from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.uniform import search as pyramid_search
 from deblur_cli.blind.uniform.search import FEW_EDGES, Candidate
 from deblur_cli.blind.verdict import Sharpness, judge_kernel

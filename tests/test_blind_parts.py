@@ -1,13 +1,12 @@
 import cv2
 import numpy as np
 import pytest
-from fixtures import scene_of, KERNEL, blurred
+from fixtures import KERNEL, blurred, scene_of
 from scipy.ndimage import convolve
 from scipy.optimize import nnls
 
 from deblur_cli.blind import kernel_fit
 from deblur_cli.blind.cost import SparsityCost
-from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.uniform.parametric import parametric_blurs
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from fixtures import scene_of, blurred
+from fixtures import blurred, scene_of
 from skimage import data
 
 from deblur_cli.blind import deblur_blind
 from deblur_cli.blind.poses import search as nonuniform_search
 from deblur_cli.blind.poses.fit import cut_cells, fit_poses
 from deblur_cli.blind.poses.lattice import enlarged, pruned_poses, with_neighbours
-from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.zero_correlation import FrameZeros
 from deblur_cli.core.grid import Grid, gradient
 from deblur_cli.core.kernels import identity_kernel
@@ -71,7 +70,9 @@ def test_poses_can_be_asked_for():
 
 def test_the_judge_prefers_the_blur_that_happened():
     uniform = PoseWeights.from_kernel(MIDDLE, SHARP.shape)
-    rolled, shifted, sharp = (FrameZeros(scene_of(image), SHAKE) for image in (ROLLED, SHIFTED, SHARP))
+    rolled, shifted, sharp = (
+        FrameZeros(scene_of(image), SHAKE) for image in (ROLLED, SHIFTED, SHARP)
+    )
     assert rolled.correlation(SHAKE) > rolled.correlation(uniform) + 0.1
     assert shifted.correlation(uniform) > shifted.correlation(SHAKE) + 0.1
     assert abs(sharp.correlation(SHAKE)) < 0.1

@@ -12,6 +12,8 @@ THUMBNAIL_SIDE = 96
 PRINT_SIDE = 352
 # White is a background if less than this share of the edges, or of the area, lies away from it.
 LEAST_TRUSTED = 0.2
+# The edges of a night scene lie at its lights too, but those cover less of the frame than this.
+LEAST_WHITE = 0.1
 
 
 def trust_away_from(clipped: Array, distance: float) -> Array:
@@ -34,6 +36,9 @@ def thumbnail_edges(grey: Pyramid, white: Pyramid) -> tuple[Array, Array]:
 
 def is_white_background(grey: Pyramid, white: Pyramid) -> bool:
     """White that runs between all the edges is a page or a screen, not clipped lights."""
+    fine = white[grey.level_of(PRINT_SIDE)] > 64
+    if fine.mean() < LEAST_WHITE:
+        return False
     edges, trust = thumbnail_edges(grey, white)
-    untouched = trust_away_from(white[grey.level_of(PRINT_SIDE)] > 64, 5).mean()
+    untouched = trust_away_from(fine, 5).mean()
     return bool(np.vdot(edges, trust) <= LEAST_TRUSTED * edges.sum() or untouched < LEAST_TRUSTED)

@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.srgb import to_encoded, to_linear
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The default changes nothing. `is_linear` adds a tone curve, which the priors expect."""
+    """The default changes nothing."""
 
     black: float = 0.0
     span: float = 1.0
-    is_linear: bool = False
 
     @classmethod
     def of(cls, image: Array) -> Self:
@@ -37,11 +35,7 @@ class Levels:
         return cls(black, 2.0 ** math.ceil(math.log2(high - black or 1) - 1e-4))
 
     def normalise(self, image: Array) -> Array:
-        if self.is_linear:
-            return to_encoded(image)
         return image if self == Levels() else (image - self.black) / self.span
 
     def restore(self, image: Array) -> Array:
-        if self.is_linear:
-            return to_linear(image)
         return image if self == Levels() else image * self.span + self.black
