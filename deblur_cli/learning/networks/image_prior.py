@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deblur_cli.analysis.effective_noise import effective_noise
-from deblur_cli.analysis.noise import estimate_noise
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid, from_planes
@@ -40,13 +40,11 @@ from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stac
 from deblur_cli.learning.networks.shots import seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
-    CLIPPED,
     MEMORY_WIDTH,
     NOISE_OFFSET,
     PRIOR_STAGES,
     STRONG_PENALTY_FACTOR,
 )
-from deblur_cli.nonblind.engine import WHITE_GROUND
 from deblur_cli.nonblind.learned import Start
 from deblur_cli.nonblind.tile import Tile
 
@@ -110,17 +108,17 @@ def engine_tile(blurred: Array, kernel: Array, margin: int, tone: Tone, terms: T
     """A periodic shot (C, GRID, GRID) as the engine would see it, less `margin` on each side."""
     side = GRID - 2 * margin
     grid = Grid.centred((side, side), GRID, GRID)
-    picture = np.ascontiguousarray(from_planes(grid.crop(blurred)))
+    analysis = Analysis(np.ascontiguousarray(from_planes(grid.crop(blurred))))
     return Tile(
         grid.pad(grid.crop(blurred)),
         UniformBlur(kernel, grid, terms),
         kernel,
         np.s_[0:side, 0:side],
         terms,
-        effective_noise(picture, kernel),
+        effective_noise(analysis, kernel) * analysis.levels.span,
         tone,
-        estimate_noise(picture),
-        tone == "encoded" and bool(np.mean(picture > CLIPPED) > WHITE_GROUND),
+        analysis.white_noise * analysis.levels.span,
+        tone == "encoded" and analysis.has_white_background,
     )
 
 
