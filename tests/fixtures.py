@@ -1,7 +1,10 @@
 """Builders of test files, shared by the quick and the full suite."""
 
+import io
 import os
 import signal
+import struct
+import zlib
 from pathlib import Path
 
 import cv2
@@ -52,3 +55,12 @@ def square_or_die(number):
     if number < 0:
         os.kill(os.getpid(), signal.SIGKILL)
     return number**2
+
+
+def png_header_only(width, height):
+    """Claims this size, but holds one pixel."""
+    stream = io.BytesIO()
+    Image.new("L", (1, 1)).save(stream, "PNG")
+    data = stream.getvalue()
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]

@@ -1,15 +1,13 @@
 """Photographs in and out: depth, alpha, orientation, profile and EXIF, and refusals."""
 
-import io
 import struct
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
-from fixtures import camera_exif
+from fixtures import camera_exif, png_header_only
 from PIL import Image, ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base
 from PIL.PngImagePlugin import PngInfo
@@ -178,13 +176,7 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
 
 
 def test_the_pixel_limit_needs_only_the_header(tmp_path):
-    stream = io.BytesIO()
-    Image.new("L", (1, 1)).save(stream, "PNG")
-    header = b"IHDR" + struct.pack(">II", 20_000, 15_000) + stream.getvalue()[24:29]
-    data = stream.getvalue()
-    (tmp_path / "a.png").write_bytes(
-        data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
-    )
+    (tmp_path / "a.png").write_bytes(png_header_only(20_000, 15_000))
     with pytest.raises(FileError, match="300 MP is over the limit of 250 MP"):
         read_photo(tmp_path / "a.png")
 
@@ -213,3 +205,137 @@ def test_unusual_ranges_reach_the_engines_between_0_and_1(photograph, black, spa
 
 def test_ordinary_ranges_are_left_alone(photograph):
     assert Levels.of(photograph * 0.7) == Levels()
+
+
+def test_a_jpeg_whose_decoder_loses_step_is_refused(tmp_path, picture):
+    """Repeated data decodes without complaint until the picture ends early."""
+    path = tmp_path / "a.jpg"
+    picture.resize((256, 192)).save(path, quality=95)
+    data = path.read_bytes()
+    odd_version = data.replace(b"JFIF\0\1", b"JFIF\0\7")
+    for whole in (data, odd_version):
+        for damaged in (whole[:5000] + whole[4000:], whole[:5000] + whole[6000:]):
+            path.write_bytes(damaged)
+            with pytest.raises(FileError, match="damaged"):
+                read_photo(path)
+    path.write_bytes(data[:-3000] + bytes(30_000) + data[-2:])
+    with pytest.raises(FileError, match="damaged"):
+        read_photo(path)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_padding_after_a_scan_is_not_damage(tmp_path, picture, progressive):
+    path = tmp_path / "a.jpg"
+    picture.save(path, progressive=progressive)
+    data, clean = path.read_bytes(), read_photo(path).pixels
+    between = data.rindex(b"\xff\xc4")
+    for at, padding in ((-2, bytes(40)), (-2, b"\x12\x34" * 5), (between, bytes(40))):
+        path.write_bytes(data[:at] + padding + data[at:])
+        np.testing.assert_array_equal(read_photo(path).pixels, clean)
+
+
+def test_a_jpeg_with_unusual_sampling_is_read(tmp_path):
+    Image.new("RGB", (48, 48), (90, 90, 90)).save(tmp_path / "a.jpg", subsampling=0)
+    data = (tmp_path / "a.jpg").read_bytes()
+    # One unit of mid-grey in the standard codes: three blocks of luma, and two of chroma.
+    frame, scan = data.index(b"\xff\xc0"), data.index(b"\xff\xda") + 14
+    head = data[: frame + 5] + struct.pack(">HH", 8, 24) + b"\3\1\x31" + data[frame + 12 : scan]
+    (tmp_path / "a.jpg").write_bytes(
+        head + int("001010" * 3 + "0000" * 2 + "111111", 2).to_bytes(4) + b"\xff\xd9"
+    )
+    np.testing.assert_allclose(read_photo(tmp_path / "a.jpg").pixels, 128 / 255)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"compression": name} for name in ("zstd", "lzma", "lzw", "webp", "jpeg2000", "jpeg")),
+        {"compression": "zlib", "predictor": True, "tile": (16, 16)},
+        {"extratags": [(37724, 7, 30_000_000, bytes(30_000_000), True)]},  # Photoshop's layers
+    ],
+    ids=lambda options: options.get("compression", "layers"),
+)
+def test_tiffs_of_many_writers(tmp_path, picture, options):
+    tifffile.imwrite(tmp_path / "a.tif", np.array(picture), **options)
+    error = np.abs(read_photo(tmp_path / "a.tif").pixels * 255 - np.array(picture)).mean()
+    assert error < (4 if options.get("compression") == "jpeg" else 1e-4)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "LA", "CMYK", "YCbCr", "LAB"])
+def test_a_tiffs_colour_model_is_shown_as_a_viewer_shows_it(tmp_path, picture, mode):
+    source = picture.convert(mode)
+    source.save(tmp_path / "a.tif", compression="group4" if mode == "1" else "tiff_lzw")
+    shown = np.array(source.convert("L" if mode in ("1", "LA") else "RGB"))
+    error = np.abs(read_photo(tmp_path / "a.tif").pixels * 255 - shown).mean()
+    assert error < (25 if mode == "CMYK" else 1.5)  # Pillow has no ink profile
+
+
+def test_a_tiffs_unusual_samples(tmp_path):
+    path, ramp = tmp_path / "a.tif", np.linspace(0, 1, 64).reshape(8, 8)
+    white_is_zero = np.rint(255 - ramp * 255).astype(np.uint8)
+    for stored, options in (
+        (ramp.astype("f2"), {}),
+        (white_is_zero, {"photometric": "miniswhite"}),
+    ):
+        tifffile.imwrite(path, stored, **options)
+        np.testing.assert_allclose(read_photo(path).pixels, ramp, atol=0.002)
+    packed = b"".join(b"\x00\x0f\xff" for _ in range(32))  # 0 and 4095, in 12 bits each
+    tifffile.imwrite(path, np.frombuffer(packed, np.uint8).reshape(8, 12))
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages.first.tags["ImageWidth"].overwrite(8)
+        tiff.pages.first.tags["BitsPerSample"].overwrite(12)
+    np.testing.assert_array_equal(read_photo(path).pixels, np.tile([0, 1], (8, 4)))
+
+
+def test_a_tiff_with_a_missing_strip_is_refused(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.ones((8, 8), np.uint8), rowsperstrip=4, compression="zlib"
+    )
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        counts = tiff.pages.first.tags["StripByteCounts"]
+        counts.overwrite((counts.value[0], 0))
+    with pytest.raises(FileError, match="pixel data is missing"):
+        read_photo(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("extras", [["unspecified"], ["unspecified", "unassalpha"]])
+def test_an_unspecified_channel_is_not_alpha(tmp_path, extras):
+    stored = np.random.default_rng(0).integers(0, 256, (8, 9, 3 + len(extras)), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", extrasamples=extras)
+    photo = read_photo(tmp_path / "a.tif")
+    assert (photo.alpha is not None) == ("unassalpha" in extras)
+    write_photo(tmp_path / "b.tif", photo.cropped(np.s_[:4, :5]))
+    with tifffile.TiffFile(tmp_path / "b.tif") as result:
+        assert result.pages.first.extrasamples[-1] == tifffile.EXTRASAMPLE.UNSPECIFIED
+        np.testing.assert_array_equal(result.asarray()[..., -1], stored[:4, :5, 3])
+
+
+def test_premultiplied_colours_are_divided_out(tmp_path):
+    Image.new("RGBA", (16, 16), (200, 100, 40, 128)).save(
+        tmp_path / "a.avif", alpha_premultiplied=True, quality=100
+    )
+    stored = np.full((16, 16, 4), (100, 50, 20, 128), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", stored, extrasamples=["assocalpha"])
+    for name in ("a.avif", "a.tif"):
+        np.testing.assert_allclose(
+            read_photo(tmp_path / name).pixels[8, 8] * 255, (200, 100, 40), atol=4
+        )
+
+
+@pytest.mark.parametrize("suffix", [".png", ".webp", ".avif", ".tif"])
+def test_no_frame_is_dropped(tmp_path, picture, suffix):
+    picture.save(tmp_path / f"a{suffix}", save_all=True, append_images=[picture.rotate(180)])
+    with pytest.raises(FileError, match="frames; save each"):
+        read_photo(tmp_path / f"a{suffix}")
+
+
+def test_stereo_jpegs_and_stacks_in_one_directory_are_frames_too(tmp_path, picture):
+    picture.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[picture])
+    data = bytearray((tmp_path / "a.jpg").read_bytes())
+    at = data.index(b"MPF\0") + 4 + 50 + 16  # past the directory and the first entry
+    data[at : at + 4] = struct.pack("<I", 0x020002)  # a disparity image
+    (tmp_path / "a.jpg").write_bytes(data)
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((2, 8, 8), np.uint8), imagej=True, truncate=True)
+    for name in ("a.jpg", "a.tif"):
+        with pytest.raises(FileError, match="2 pages or frames"):
+            read_photo(tmp_path / name)

@@ -1,5 +1,7 @@
 """Opening inputs and placing outputs, with one clear line when the system refuses."""
 
+import locale
+import math
 import os
 import secrets
 import sys
@@ -13,6 +15,7 @@ from typing import BinaryIO
 from deblur_cli.errors import DeblurError, SettingsError
 
 PIPE = Path("-")
+MAX_TEXT_BYTES = 2**25
 
 
 class FileError(DeblurError):
@@ -56,10 +59,22 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FileError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    with open_input(path) as stream:
+        data = stream.read(MAX_TEXT_BYTES + 1)
+    if len(data) > MAX_TEXT_BYTES:
+        raise FileError(f"{path}: over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
+    if (text := decoded(data)) is None:
+        raise FileError(f"{path}: not text in a known encoding; save it as UTF-8")
+    return text
+
+
+def decoded(data: bytes) -> str | None:
+    """Unicode, or else the local or Western code page. Names are too short for a free guess."""
+    from charset_normalizer import from_bytes
+
+    known = ["utf_32", "utf_16", "utf_8", locale.getencoding(), "cp1252"]
+    fits = from_bytes(data, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
+    return str(min(fits, key=lambda fit: not fit.encoding.startswith("utf"))) if fits else None
 
 
 def write_bytes(path: Path, data: bytes) -> None:

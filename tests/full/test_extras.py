@@ -74,3 +74,14 @@ def test_a_cut_off_file_is_refused(tmp_path, photograph, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(FileError, match="cut off or damaged"):
         read_photo(path)
+
+
+def test_heic_keeps_its_colour_code_and_drops_no_picture(tmp_path):
+    picture = Image.new("RGB", (64, 64), (200, 120, 60))
+    heif = pillow_heif.from_pillow(picture)
+    heif.save(tmp_path / "p3.heic", color_primaries=12, transfer_characteristics=13)
+    assert read_photo(tmp_path / "p3.heic").metadata.colour_code == (12, 13)
+    heif.add_from_pillow(picture)
+    heif.save(tmp_path / "two.heic")
+    with pytest.raises(FileError, match="2 pages or frames"):
+        read_photo(tmp_path / "two.heic")

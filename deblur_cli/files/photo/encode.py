@@ -1,27 +1,24 @@
 """Writing photographs with as much of the original's depth and metadata as the format holds."""
 
 import logging
-import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyvips
 
-from deblur_cli.core.arrays import Array
 from deblur_cli.core.srgb import to_encoded
 from deblur_cli.errors import DeblurError
 from deblur_cli.files.disk import write_bytes
+from deblur_cli.files.photo.codecs import vips
+from deblur_cli.files.photo.decode import codec
 from deblur_cli.files.photo.formats import Format, output_format
-from deblur_cli.files.photo.model import Metadata, Photo, white_of
-from deblur_cli.files.photo.png_chunks import with_chunks
+from deblur_cli.files.photo.metadata import colour, exif_block, iptc, xmp
+from deblur_cli.files.photo.metadata.tags import Tags
+from deblur_cli.files.photo.model import Metadata, Photo, Stored, white_of
 
 log = logging.getLogger(__name__)
-
-VIPS_TYPES = {
-    "u1": "uchar", "i1": "char", "u2": "ushort", "i2": "short",
-    "u4": "uint", "i4": "int", "f4": "float", "f8": "double",
-}  # fmt: skip
 
 
 def write_photo(path: Path | str, photo: Photo) -> None:
@@ -39,6 +36,17 @@ def check_fits(photo: Photo, form: Format) -> None:
 
 def encode_photo(photo: Photo, form: Format) -> bytes:
     check_fits(photo, form)
+    image = _quantised(photo, form)
+    metadata, tags = _carried(photo.metadata, form, photo.pixels.shape)
+    if form.name != "tiff":
+        return bytes(codec(form.name).encode(image, metadata, tags))
+    colours = 3 if photo.pixels.ndim == 3 else 1
+    stored = Stored(np.atleast_3d(image.numpy()), metadata, colours, photo.alpha is not None)
+    return bytes(codec("tiff").encode(stored, tags))
+
+
+def _quantised(photo: Photo, form: Format) -> pyvips.Image:
+    """Not yet computed, so that the samples stream into the encoder."""
     dtype = _stored_type(photo.dtype, form)
     # Linear light in 8 bits would be dark and banded.
     pixels = to_encoded(photo.pixels) if photo.is_linear and dtype.itemsize == 1 else photo.pixels
@@ -49,25 +57,22 @@ def encode_photo(photo: Photo, form: Format) -> bytes:
     ):
         log.warning("%s clips values outside 0 to 1; write TIFF to keep them", form.name)
 
-    image = _as_vips(pixels)
+    planes = [pixels]
     if photo.alpha is not None and form.has_alpha:
-        image = image.bandjoin(_as_vips(photo.alpha))
+        planes.append(photo.alpha)
     elif photo.alpha is not None and photo.alpha.min() < 1:
         log.warning("%s holds no transparency; write PNG to keep it", form.name)
+    if photo.extra_channels is not None and form.name == "tiff":
+        planes.append(photo.extra_channels)
+    elif photo.extra_channels is not None:
+        log.warning("%s holds no extra channels; write TIFF to keep them", form.name)
+    image, *others = (vips.view(np.asarray(plane, np.float32)) for plane in planes)
+    image = image.bandjoin(others) if others else image
     if dtype.kind != "f":
         image = (image * white_of(dtype)).rint()
     spaces = ("grey16", "rgb16") if dtype == np.uint16 else ("b-w", "srgb")
-    across, down = photo.metadata.pixels_per_mm
-    image = image.cast(VIPS_TYPES[dtype.str[1:]])  # clips to an integer type's range
-    image = image.copy(interpretation=spaces[pixels.ndim == 3], xres=across, yres=down)
-    _attach(image, photo.metadata)
-
-    data: bytes = image.write_to_buffer(form.saver)
-    if form.name == "tiff" and photo.metadata.exif:
-        from deblur_cli.files.photo.tiff_tags import with_exif
-
-        return with_exif(data, photo.metadata.exif)
-    return with_chunks(data, photo.metadata.png_colour) if form.name == "png" else data
+    image = image.cast(vips.TYPES[dtype.str[1:]])  # clips to an integer type's range
+    return image.copy(interpretation=spaces[pixels.ndim == 3])
 
 
 def _stored_type(dtype: np.dtype[Any], form: Format) -> np.dtype[Any]:
@@ -76,21 +81,17 @@ def _stored_type(dtype: np.dtype[Any], form: Format) -> np.dtype[Any]:
     return np.dtype(np.uint16 if dtype.itemsize > 1 and form.max_bits > 8 else np.uint8)
 
 
-def _as_vips(pixels: Array) -> pyvips.Image:
-    """A view, not a copy: quantising then streams into the encoder."""
-    pixels = np.ascontiguousarray(np.atleast_3d(pixels), np.float32)
-    height, width, bands = pixels.shape
-    return pyvips.Image.new_from_memory(pixels.data, width, height, bands, "float")
-
-
-def _attach(image: pyvips.Image, metadata: Metadata) -> None:
-    # The pixels are upright now, and a viewer that trusts XMP must not turn them again.
-    xmp = re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", metadata.xmp)
-    for name, blob in (("icc-profile", metadata.icc), ("xmp", xmp), ("iptc", metadata.iptc)):
-        if blob:
-            image.set_type(pyvips.GValue.blob_type, f"{name}-data", blob)
-    if metadata.exif:
-        from deblur_cli.files.photo.exif import copy_to_vips
-
-        copy_to_vips(metadata.exif, image)
-    image.set_type(pyvips.GValue.gint_type, "orientation", 1)
+def _carried(metadata: Metadata, form: Format, shape: tuple[int, ...]) -> tuple[Metadata, Tags]:
+    """What the format has no place for goes into EXIF or XMP, which every format holds."""
+    if metadata.attachments:
+        names = " and the ".join(metadata.attachments)
+        log.warning("the result leaves out the %s of the original", names)
+    if colour.is_hdr(metadata.colour_code) and form.name not in ("png", "avif"):
+        log.warning("%s cannot be marked as HDR; write AVIF or PNG to keep highlights", form.name)
+    packet, tags = xmp.for_result(metadata.xmp), exif_block.result_tags(metadata, shape)
+    if form.name not in ("png", "jpeg"):
+        exif_block.put_texts(tags, dict(metadata.texts))
+    if form.name in ("webp", "avif"):
+        exif_block.put_resolution(tags, metadata.resolution)
+        packet = xmp.with_properties(packet, iptc.as_xmp_properties(metadata.iptc))
+    return replace(metadata, xmp=packet), tags

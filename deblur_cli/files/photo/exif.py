@@ -1,24 +1,17 @@
-"""EXIF: the facts that deblurring uses, and carrying the block between formats."""
+"""The facts in EXIF that deblurring uses."""
 
 import math
-import struct
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from io import BytesIO
-from typing import Any
 
-import pyvips
-from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
-MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
-# What Pillow raises on a damaged block, which must not cost the photograph.
-DAMAGED = (SyntaxError, ValueError, TypeError, OSError, KeyError, struct.error)
+from deblur_cli.files.photo.metadata.tags import MAIN, Tags
 
-warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+APS_C_DIAGONAL_MM = 26
+MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 
 
 @dataclass(frozen=True)
@@ -31,45 +24,48 @@ def exposure(exif: bytes) -> Exposure | None:
     """When the shot was taken and for how long, if the camera recorded both."""
     tags = _camera_tags(exif)
     with suppress(ValueError):
-        taken = datetime.strptime(str(tags.get(Base.DateTimeOriginal))[:19], "%Y:%m:%d %H:%M:%S")
-        digits = str(tags.get(Base.SubsecTimeOriginal, "")).strip(" \0")
-        if seconds := _positive(tags, Base.ExposureTime):
-            return Exposure(taken + timedelta(seconds=float(f"0.{digits}")), seconds)
+        taken = datetime.strptime(tags.text(MAIN, Base.DateTimeOriginal)[:19], "%Y:%m:%d %H:%M:%S")
+        fraction = float(f"0.{tags.text(MAIN, Base.SubsecTimeOriginal)}")
+        if seconds := tags.number(MAIN, Base.ExposureTime):
+            return Exposure(taken + timedelta(seconds=fraction), seconds)
     return None
 
 
 def focal_length_pixels(exif: bytes, shape: tuple[int, ...]) -> float | None:
     """The focal length in pixels of a picture of `shape`, taken to be the whole frame."""
     tags = _camera_tags(exif)
-    if equivalent := _positive(tags, Base.FocalLengthIn35mmFilm):
-        return equivalent * math.hypot(*shape[:2]) / FULL_FRAME_DIAGONAL_MM
-    unit = MM_PER_UNIT.get(tags.get(Base.FocalPlaneResolutionUnit, 2), math.inf)
-    native = _positive(tags, Base.FocalLength) * _positive(tags, Base.FocalPlaneXResolution) / unit
-    recorded = max(_positive(tags, Base.ExifImageWidth), _positive(tags, Base.ExifImageHeight))
-    return native * (max(shape[:2]) / recorded if recorded else 1) or None
+    diagonal = math.hypot(*shape[:2])
+    if equivalent := tags.number(MAIN, Base.FocalLengthIn35mmFilm):
+        return equivalent * diagonal / FULL_FRAME_DIAGONAL_MM
+    sensor = _sensor_diagonal_mm(tags, diagonal)
+    return tags.number(MAIN, Base.FocalLength) * diagonal / sensor or None
 
 
-def _positive(tags: dict[int, Any], tag: int) -> float:
-    """The tag's value, or 0 where it is missing or makes no sense."""
-    with suppress(*DAMAGED):
-        if 0 < (value := float(tags[tag])) < math.inf:
-            return value
-    return 0.0
+def _sensor_diagonal_mm(tags: Tags, diagonal: float) -> float:
+    """Infinite where it is not known.
+
+    The focal plane's resolution counts the camera's pixels. Editors that shrink a picture leave it,
+    and many rewrite the recorded size, so that the sensor seems small. A small sensor is believed
+    only on the word of the interoperability directory, which editors leave alone.
+    """
+    unit = MM_PER_UNIT.get(int(tags.number(MAIN, Base.FocalPlaneResolutionUnit)) or 2)
+    resolution = tags.number(MAIN, Base.FocalPlaneXResolution)
+    if not (unit and resolution):
+        return math.inf
+    original, recorded = (
+        math.hypot(tags.number(MAIN, width), tags.number(MAIN, height))
+        for width, height in (
+            (Base.RelatedImageWidth, Base.RelatedImageLength),
+            (Base.ExifImageWidth, Base.ExifImageHeight),
+        )
+    )
+    sensor = (original or recorded or diagonal) * unit / resolution
+    return sensor if original or sensor >= APS_C_DIAGONAL_MM else math.inf
 
 
-def _camera_tags(exif: bytes) -> dict[int, Any]:
-    with suppress(*DAMAGED):
-        block = Image.Exif()
-        block.load(exif)
-        return {**block, **block.get_ifd(IFD.Exif)}
-    return {}
-
-
-def copy_to_vips(exif: bytes, image: pyvips.Image) -> None:
-    """libvips saves only tags that it also holds as fields, and makes those only when loading."""
-    carrier = BytesIO()
-    Image.new("L", (1, 1)).save(carrier, "PNG", exif=exif)
-    loaded = pyvips.Image.new_from_buffer(carrier.getvalue(), "")
-    for name in loaded.get_fields():
-        if name.startswith("exif-") and not name.startswith("exif-ifd1"):  # 1: the old thumbnail
-            image.set_type(loaded.get_typeof(name), name, loaded.get(name))
+def _camera_tags(exif: bytes) -> Tags:
+    """All in the first directory, where some RAW files have them anyway."""
+    tags = Tags.parse(exif)
+    for name in (IFD.Exif, IFD.Interop):
+        tags.directories.setdefault(MAIN, {}).update(tags.directories.get(name, {}))
+    return tags

@@ -12,7 +12,6 @@ class Format:
 
     name: str
     suffixes: tuple[str, ...]
-    saver: str  # in libvips's notation
     max_bits: int
     max_side: int
     has_alpha: bool = True
@@ -21,14 +20,13 @@ class Format:
 FORMATS = {
     form.name: form
     for form in (
-        Format("jpeg", (".jpg", ".jpeg", ".jpe", ".jfif"),
-               ".jpg[Q=96,subsample_mode=off,optimize_coding]", 8, 65_500, has_alpha=False),
-        Format("png", (".png",), ".png[compression=2,filter=avg]", 16, 2**31),
-        Format("tiff", (".tif", ".tiff"), ".tif", 64, 2**31),
-        Format("webp", (".webp",), ".webp[lossless,exact,effort=1,Q=25]", 8, 16_383),
-        Format("avif", (".avif",), ".avif[Q=92,subsample_mode=off,effort=1]", 16, 16_384),
+        Format("jpeg", (".jpg", ".jpeg", ".jpe", ".jfif"), 8, 65_500, has_alpha=False),
+        Format("png", (".png",), 16, 2**31),
+        Format("tiff", (".tif", ".tiff"), 64, 2**31),
+        Format("webp", (".webp",), 8, 16_383),
+        Format("avif", (".avif",), 16, 16_384),
     )
-}  # fmt: skip
+}
 HEIC_SUFFIXES = {".heic", ".heif", ".hif"}
 RAW_SUFFIXES = {
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef", ".mos",

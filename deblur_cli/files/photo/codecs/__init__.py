@@ -1,0 +1,1 @@
+"""One module per file format: `read_header`, `decode` and, where it is written, `encode`."""

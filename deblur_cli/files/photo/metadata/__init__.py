@@ -1,0 +1,1 @@
+"""The blocks that describe a photograph, whatever file holds them."""
