@@ -3,10 +3,11 @@
 from dataclasses import astuple
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import scipy.io
-from fixtures import KERNEL, save
+from fixtures import KERNEL, png_header_only, save
 
 from deblur_cli.core.data_terms import PAN2017
 from deblur_cli.core.poses import PoseWeights
@@ -16,6 +17,8 @@ from deblur_cli.files.config.yaml_file import CONFIGS, shipped_names
 from deblur_cli.files.disk import FileError
 from deblur_cli.files.kernel.saved import WRITABLE, SavedBlur, encode_kernel, read_kernel
 from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.encode import write_photo
+from deblur_cli.files.photo.model import Photo
 
 pytestmark = pytest.mark.usefixtures("deblur")  # for its working folder
 
@@ -61,7 +64,7 @@ def test_a_data_frames_labels_are_not_taps():
         ("1,2,3\n1,x,3", "line 2: 'x' is not a number"),
         ("1,2\nx,3\n1,2", "line 2: 'x' is not a number"),
         ("1,,3\n1,2,3", "line 1: a cell is empty"),
-        (",1,2\n1,2,", "line 1: a cell is empty"),
+        (",1,3\n1,2,", "line 1: a cell is empty"),
         ("#DIV/0!,1,2\n1,2,3", "line 1: '#DIV/0!' is not a number"),
         ("1,-1\n1,-1", "negative"),
     ],
@@ -164,3 +167,107 @@ def test_malformed_weights_are_refused_by_name(old, new, cause):
     Path("w.yaml").write_text(encode_weights(PAN2017, {}).decode().replace(old, new))
     with pytest.raises(SettingsError, match=rf"^w\.yaml.*{cause}"):
         read_weights("w.yaml")
+
+
+BINOMIAL = np.outer([1, 2, 1], [1, 2, 1]) / 16
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","V1","V2","V3"\n"1",1,2,1\n"2",2,4,2\n"3",1,2,1',
+        '"V1" "V2" "V3"\n"1" 1 2 1\n"2" 2 4 2\n"3" 1 2 1',
+        ",0,1,2\n0,1,2,1\n1,2,4,2\n2,1,2,1",
+        "y/x,-1,0,1\n1,1,2,1\n0,2,4,2\n-1,1,2,1",
+        "-1,0,1\n1,2,1\n2,4,2\n1,2,1",
+        ",a,b,c\ntop,1,2,1\nmiddle,2,4,2\nlow,1,2,1",
+        "0,.25,.5,.25\n1,.5,1,.5\n2,.25,.5,.25",
+        "Kernel 7 of the lab\n\n,,1,2,1\n,,2,4,2\n,,1,2,1",
+        "1/16 1/8 1/16\n1/8 1/4 1/8\n1/16 1/8 1/16",
+        "6,25%;12,5%;6,25%\n12,5%;25%;12,5%\n6,25%;12,5%;6,25%",
+        '512.0,"1,024.0",512.0\n"1,024.0","2,048.0","1,024.0"\n512.0,"1,024.0",512.0',
+        "512,0;1.024,0;512,0\n1.024,0;2.048,0;1.024,0\n512,0;1.024,0;512,0",
+        "512;1 024;512\n1\xa0024;2 048;1 024\n512;1'024;512",
+        "1.125;2.250;1.125\n2.250;4.500;2.250\n1.125;2.250;1.125",
+        "100 200 100;\n200 400 200;\n100 200 100",
+        "100\t200\t100\n200\t400\t200\n100\t200\t100",
+    ],
+)
+def test_labels_and_number_formats(text):
+    np.testing.assert_allclose(from_text(text), BINOMIAL, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("0,0.5,0\n1,4,1\n2,0.5,0", [[0, 0.5, 0], [1, 4, 1], [2, 0.5, 0]]),
+        ("0,0.5,0\n1,1,1\n2,0.5,0", [[0, 0.5, 0], [1, 1, 1], [2, 0.5, 0]]),
+        ("1,2,3\n4,5,6\n7,8,9", [[1, 2, 3], [4, 5, 6], [7, 8, 9]]),
+        ("-,1,-\n1,1,1\n0,1,\N{EN DASH}", [[0, 1, 0], [1, 1, 1], [0, 1, 0]]),
+        ("0,25\n0,5\n0,25", [[1], [2], [1]]),
+        ("1,1\n1,3", [[1, 1], [1, 3]]),
+        ("[0,1,2\n1,2,1\n2,4,2\n1,2,1]", [[0, 1, 2], [1, 2, 1], [2, 4, 2], [1, 2, 1]]),
+    ],
+)
+def test_values_that_resemble_something_else_stay_values(text, values):
+    np.testing.assert_allclose(from_text(text), values / np.sum(values), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0,1,2\n1,2,1\n2,4,2\n1,2,1", "line 1: this row .* may be labels or values"),
+        ("1,1,2,1\n2,2,4,2\n3,1,2,1", "the first column .* may be labels or values"),
+        ("n,a,b,c\n1,1,2,1\n2,2,4,2\n3,1,2,1", "the first column .* may be labels or values"),
+        ('512,"1,024"\n"1,024","2,048"', "line 1: '1,024' may be 1024 or a fraction"),
+        ("512;1.024\n1.024;2.048", "line 1: '1.024' may be 1024 or a fraction"),
+        ("1,5\n3,5\n1,5", "line 1: '1,5' may be one number with a decimal comma, or two"),
+        ("a,b\n-,-\n1,1", "line 2: a row of dashes may be zeros"),
+        ("x,0.2,x\n1,1,1\n0,1,0", "line 1: 'x' is not a number"),
+        ("?,?,?\n1,1,1\n0,1,0", r"line 1: '\?' is not a number"),
+        ("blurred,noisy\na.png,b.png", "only words"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_both_readings(text, cause):
+    with pytest.raises(FileError, match=rf"^k\.csv.*{cause}"):
+        from_text(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_text_in_the_usual_encodings(encoding):
+    Path("k.txt").write_text("Größe in µm\n1\t2\t1\n2\t4\t2\n1\t2\t1\n", encoding)
+    np.testing.assert_allclose(read_kernel("k.txt").blur, BINOMIAL)
+
+
+def test_a_kernel_drawn_in_black():
+    truth = np.pad(KERNEL, 4)
+    save("paper.png", 1 - truth * 4, "uint16")
+    write_photo("sheet.png", Photo(np.zeros_like(truth), np.dtype("uint16"), truth * 4))
+    for name in ("paper.png", "sheet.png"):
+        np.testing.assert_allclose(read_kernel(name).blur, truth, atol=1e-4)
+
+
+def test_tightly_cropped_kernels_are_neither_inverted_nor_refused():
+    triangle = cv2.fillPoly(
+        np.zeros((61, 61), np.float32), [np.int32([[0, 60], [60, 60], [30, 0]])], 1
+    )
+    shapes = [read_kernel(text).blur for text in ("disk:2", "disk:30", "motion:90,45")]
+    for truth in (*shapes, triangle, np.ones((50, 50)), np.array([[1.0, 0, 1]])):
+        save("k.png", truth / truth.max(), "uint16")
+        np.testing.assert_allclose(read_kernel("k.png").blur, truth / truth.sum(), atol=1e-5)
+
+
+def test_a_photograph_or_a_page_is_no_kernel(photograph):
+    page = np.full((120, 200), 255, np.uint8)
+    for row in range(20, 115, 14):
+        cv2.putText(page, f"{row} words on a white page", (6, row), cv2.FONT_HERSHEY_PLAIN, 0.9, 0)
+    for pixels in (photograph, page / 255):
+        save("k.png", pixels)
+        with pytest.raises(FileError, match="looks like a photograph"):
+            read_kernel("k.png")
+
+
+def test_a_huge_kernel_is_refused_from_its_header():
+    Path("k.png").write_bytes(png_header_only(9000, 9000))
+    with pytest.raises(FileError, match="81 MP is too large for a kernel"):
+        read_kernel("k.png")

@@ -13,16 +13,15 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
 
-import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import FileError, read_bytes, read_text
+from deblur_cli.files.kernel.picture import read_kernel_picture, taps_in_picture
 from deblur_cli.files.kernel.shapes import described_kernel, is_description
 from deblur_cli.files.kernel.table import format_rows, parse_rows
-from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import encode_photo
 from deblur_cli.files.photo.formats import FORMATS, PHOTO_SUFFIXES, output_format
 from deblur_cli.files.photo.model import Metadata, Photo
@@ -95,7 +94,7 @@ def read_kernel(path: Path | str) -> SavedBlur:
         return SavedBlur(described_kernel(str(path)))
     suffix = path.suffix.lower()
     if suffix in PHOTO_SUFFIXES:
-        photo = read_photo(path)
+        photo = read_kernel_picture(path)
         shown, beside = photo.pixels, photo.metadata.xmp
     elif suffix in (".npy", ".mat"):
         beside = read_bytes(path)
@@ -106,7 +105,7 @@ def read_kernel(path: Path | str) -> SavedBlur:
 
     if (found := NOTE.search(beside)) and (saved := _from_note(found[1], shown, path)):
         return saved
-    taps = _without_background(photo) if suffix in PHOTO_SUFFIXES else shown
+    taps = taps_in_picture(photo, path) if suffix in PHOTO_SUFFIXES else shown
     return SavedBlur(_checked(taps, path))
 
 
@@ -173,23 +172,6 @@ def _load_array(path: Path, data: bytes) -> Array:
         found = ", ".join(arrays) or "none"
         raise FileError(f"{path}: needs one matrix, or one named 'kernel'; it has {found}")
     return arrays[candidates[0]]
-
-
-def _without_background(photo: Photo) -> Array:
-    """The light in a picture of a kernel, less the background that it was photographed on."""
-    light = photo.pixels if photo.pixels.ndim == 2 else photo.pixels.mean(axis=2)
-    if photo.alpha is not None:
-        light = light * photo.alpha
-    border = np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
-    background = float(np.median(border))
-    # A drawn kernel has a black background, or is small and tight enough to have none.
-    if min(light.shape) < 9 or not 0 < background < light.max() / 2:
-        return light
-    noise = 1.4826 * float(np.median(np.abs(border - background)))
-    above = light - background
-    _, components = cv2.connectedComponents((above > 2 * noise).astype(np.uint8))
-    bright = np.unique(components[above > max(6 * noise, 0.1 * above.max())])
-    return np.where(np.isin(components, bright), above, 0) if bright.size else light
 
 
 def _checked(values: Array, path: Path) -> Array:

@@ -1,82 +1,130 @@
-"""Kernels as rows of numbers, with any usual separator."""
+"""Kernels as rows of numbers. What can be read in two ways is refused, with both ways named."""
 
-import re
-from itertools import dropwhile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.files.disk import FileError
+from deblur_cli.files.kernel.cells import DASHES, Rows, TableError, number, split_cells
 
-SEPARATOR = re.compile(r"[ \t]*[,;|][ \t]*| *\t *| +")
-# A spreadsheet's #N/A or #DIV/0! is a bad cell, not the start of a comment.
-COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*|^\s*%.*|^sep=.*")
+AS_TYPED = "or put the table in [brackets] if they are values"
 
 
 def parse_rows(text: str, path: Path) -> Array:
     """Skips comments, empty rows, titles and labels, and refuses anything else but numbers."""
-    rows = _cells(text)
-    numbers = [[float(cell) for cell in row if _is_number(cell)] for row in rows.values()]
-    if rows and _are_labels(numbers[0], numbers[1:]):
-        del rows[min(rows)]
-    # The table may sit anywhere on a sheet, but a hole in it is a mistake.
+    try:
+        rows = split_cells(text)
+        if text.lstrip().startswith("["):
+            return _values(_trimmed(rows))
+        return _labelled_values(rows)
+    except TableError as error:
+        line, cause = error.args
+        raise FileError(f"{path}, line {line}: {cause}") from error
+
+
+def _labelled_values(rows: Rows) -> Array:
+    if not rows:
+        return np.empty((0, 0))
+    heading, rows = _below_titles(rows)
+    start = min(at for row in rows.values() for at, cell in enumerate(row) if cell)
+    rows = _trimmed(rows)
+    line, first = next(iter(rows.items()))
+    if heading and all(cell in DASHES for cell in first):
+        raise TableError(
+            line, "a row of dashes may be zeros or part of the heading; write 0, or remove it"
+        )
+    sides = [row[0] for row in rows.values()]
+
+    is_corner = not first[0] or _is_word(first[0])
+    if len(rows) > 1 and is_corner and _is_axis(first[1:]) and _are_names(sides[1:]):
+        return _values({at: row[1:] for at, row in rows.items() if at != line})
+    # A heading leaves the corner empty, or out, above the names of the rows.
+    has_corner = any(heading) and sum(map(bool, heading[start:])) == len(first) - 1
+    if _are_names(sides) and (has_corner or (len(rows) > 1 and not _is_axis(sides))):
+        return _values({at: row[1:] for at, row in rows.items()})
+
+    values = _values(rows)
+    if len(heading[start:]) < len(first) and _are_labels(values, line, "this row"):
+        values = values[1:]
+    return values[:, 1:] if _are_labels(values.T, line, "the first column") else values
+
+
+def _below_titles(rows: Rows) -> tuple[list[str], Rows]:
+    """The last title or heading, and the rows after it."""
+    *_, last = rows.values()
+    width = sum(map(bool, last))
+    heading: list[str] = []
+    for line, row in rows.items():
+        filled = [cell for cell in row if cell]
+        numbers = sum(number(cell) is not None for cell in filled)
+        words = {cell for cell in filled if _is_word(cell)}
+        # A full row with a stray word in it is a mistake to report, not a title.
+        is_full = len(filled) == width or numbers > max(2, len(filled) / 2)
+        if not words or (numbers and is_full and sum(len(word) > 1 for word in words) < 2):
+            return heading, {at: cells for at, cells in rows.items() if at >= line}
+        heading = row
+    raise TableError(min(rows), "expected rows of numbers, and found only words")
+
+
+def _trimmed(rows: Rows) -> Rows:
+    """The table may sit anywhere on a sheet, but a hole in it is a mistake."""
     filled = [at for row in rows.values() for at, cell in enumerate(row) if cell]
     start, stop = min(filled, default=0), max(filled, default=0) + 1
-    table: list[list[float]] = []
-    for number, row in rows.items():
-        cells = row[start:stop]
-        if bad := [cell for cell in cells if not _is_number(cell)]:
-            cause = f"'{bad[0][:20]}' is not a number" if bad[0] else "a cell is empty"
-            raise FileError(f"{path}, line {number}: {cause}")
-        if table and len(cells) != len(table[0]):
-            raise FileError(
-                f"{path}, line {number}: {len(cells)} values, but the first row has {len(table[0])}"
-            )
-        table.append([float(cell) for cell in cells])
-    kernel = np.array(table, ndmin=2)
-    columns = kernel.T.tolist()
-    return kernel[:, 1:] if columns and _are_labels(columns[0], columns[1:]) else kernel
+    return {line: row[start:stop] for line, row in rows.items()}
 
 
-def _cells(text: str) -> dict[int, list[str]]:
-    """The rows below any title, by line number."""
-    if text.lstrip().startswith("["):  # typed as in MATLAB or Python, maybe on one line
-        text = re.sub(r";|\],", "\n", text)
-    numbered = enumerate(map(_bare, text.splitlines()), 1)
-    filled = ((number, line) for number, line in numbered if line.strip(" \t,;|"))
-    lines = dict(dropwhile(lambda entry: _is_title(entry[1]), filled))
-    body = "\n".join(lines.values())
-    # Where something else parts the columns, a comma between digits is a decimal comma.
-    if "." not in body and re.search(r"\d *[;\t|] *[-+\d]|\d,\d+ +[-+]?\d", body):
-        lines = {number: re.sub(r"(?<=\d),(?=\d)", ".", line) for number, line in lines.items()}
-    return {number: SEPARATOR.split(line) for number, line in lines.items()}
+def _values(rows: Rows) -> Array:
+    table: list[list[float | None]] = []
+    for line, row in rows.items():
+        table.append([number(cell) for cell in row])
+        if None in table[-1]:
+            bad = row[table[-1].index(None)]
+            raise TableError(line, f"'{bad[:20]}' is not a number" if bad else "a cell is empty")
+        if len(row) != len(table[0]):
+            raise TableError(line, f"{len(row)} values, but the first row has {len(table[0])}")
+    return np.array(table, float, ndmin=2)
 
 
-def _bare(line: str) -> str:
-    line = re.sub(r'"([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)"', r"\1.\2", COMMENT.sub("", line))
-    line = re.sub(r"""["'\[\]\x1a]""", "", line).replace("\N{MINUS SIGN}", "-")
-    return line.replace("\N{NO-BREAK SPACE}", " ").strip(" ")
+def _is_axis(cells: Sequence[str]) -> bool:
+    values = [number(cell) for cell in cells]
+    return None not in values and _counts(np.array(values, float))
 
 
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
+def _counts(values: Array) -> bool:
+    """0, 1, 2..., 1, 2, 3... or -1, 0, 1, or such offsets from the centre in falling order."""
+    steps = np.arange(len(values))
+    centred = steps - len(values) // 2
+    return len(values) > 0 and any(
+        np.array_equal(values, axis) for axis in (steps, steps + 1, centred, -centred)
+    )
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lstrip("(")[:1].isalpha() and number(cell) is None
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    return _is_axis(cells) or (all(map(_is_word, cells)) and len(set(cells)) == len(cells))
+
+
+def _are_labels(values: Array, line: int, place: str) -> bool:
+    """Whether the first row numbers the columns. The rest of the table has to show it."""
+    height, width = values.shape
+    if width < 3 or height < 2 or not _counts(values[0]):
         return False
-    return True
-
-
-def _is_title(line: str) -> bool:
-    """Mostly words. A row with a stray word in it is a mistake to report, not a title."""
-    cells = re.findall(r"[^\s,;|]+", line)
-    return 2 * sum(map(_is_number, cells)) <= len(cells)
-
-
-def _are_labels(first: list[float], rest: list[list[float]]) -> bool:
-    """The 0, 1, 2... or 1, 2, 3... that a data frame writes beside values below 1."""
-    counts = len(first) > 2 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
-    return counts and any(0 < value < 1 for row in rest for value in row)
+    rest = values[1:, 1:] if _counts(values[1:, 0]) and height > 3 else values[1:]
+    is_normalised = abs(rest.sum() - 1) < 0.02 or (
+        0 < rest.max() <= 1 and len(set(rest.shape)) == 1
+    )
+    if values[0].min() < 0 or is_normalised:
+        return True
+    has_twin = height > 2 and _counts(values[:, 0])
+    if height == 2 or (height == width and not has_twin):
+        return False
+    shown = ", ".join(f"{value:g}" for value in values[0, :3])
+    raise TableError(line, f"{place} ({shown}) may be labels or values; remove them, {AS_TYPED}")
 
 
 def format_rows(kernel: Array, separator: str) -> str:
