@@ -1,9 +1,14 @@
+import os
+
 import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from deblur_cli.commands.group import deblur as group
+
+# Some tests load ONNX Runtime themselves, before the package can turn its telemetry off.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture
