@@ -1,7 +1,6 @@
 """From a table's text to its cells: separators, quotes, and the two meanings of a comma."""
 
 import re
-from contextlib import suppress
 
 Rows = dict[int, list[str]]  # by line number
 
@@ -21,10 +20,11 @@ class TableError(Exception):
 
 def number(cell: str) -> float | None:
     """Also 1/16, 25% and a dash."""
-    with suppress(ValueError, ZeroDivisionError):
-        above, slash, below = cell.replace("%", "/100").partition("/")
-        return 0.0 if cell in DASHES else float(above) / (float(below) if slash else 1)
-    return None
+    above, slash, below = cell.replace("%", "/100").partition("/")
+    try:
+        return float(above) / float(below) if slash else float(cell)
+    except (ValueError, ZeroDivisionError):
+        return 0.0 if cell in DASHES else None
 
 
 def split_cells(text: str) -> Rows:

@@ -82,5 +82,6 @@ def _is_photograph(light: Array, taps: Array) -> bool:
     low, middle, high = np.percentile(_border(light), (10, 50, 90))
     is_uneven = high - low > 0.12 * span and middle > 0
     lit = taps > 0.1 * taps.max()
-    is_scattered = lit.mean() > 0.15 and cv2.connectedComponents(lit.astype(np.uint8))[0] > 30
+    areas = cv2.connectedComponentsWithStats(lit.astype(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    is_scattered = lit.mean() > 0.05 and (areas >= 12).sum() > 20  # as letters are, but not noise
     return bool(is_uneven or is_scattered)

@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 from deblur_cli.core.arrays import Array
 from deblur_cli.files.photo.codecs import vips
 from deblur_cli.files.photo.metadata import colour, exif_block, iptc
-from deblur_cli.files.photo.metadata.tags import LONG, MAIN, UNDEFINED, Tags, as_rational
+from deblur_cli.files.photo.metadata.tags import BYTE, LONG, MAIN, UNDEFINED, Tags, as_rational
 from deblur_cli.files.photo.model import (
     Header,
     Metadata,
@@ -40,6 +40,7 @@ BLOCK_TAGS = (Base.InterColorProfile, Base.XMLPacket, Base.IPTCNAA, Base.ImageRe
 CMYK, LAB = PHOTOMETRIC.SEPARATED, (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
 GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 POINTERS = {"ExifTag": IFD.Exif, "GPSTag": IFD.GPSInfo}  # by number, tifffile refuses them
+FAX_COMPRESSIONS = (2, 3, 4)
 MAX_CHANNELS = 16
 MAX_CLASSIC_BYTES = 2**32 - 2**28
 
@@ -118,7 +119,7 @@ def decode(stream: BinaryIO) -> Stored:
 def _needs_libtiff(page: TiffPage) -> bool:
     is_known = page.photometric in (*GREY, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, CMYK, *LAB)
     is_known |= page.photometric == PHOTOMETRIC.YCBCR and page.subsampling == (1, 1)
-    is_fax = COMPRESSION.CCITTRLE <= page.compression <= COMPRESSION.CCITTFAX4
+    is_fax = page.compression in FAX_COMPRESSIONS
     return not is_known or is_fax or page.compression in (COMPRESSION.OJPEG, COMPRESSION.JPEG)
 
 
@@ -203,16 +204,17 @@ def encode(stored: Stored, tags: Tags) -> bytes:
         for code, entry in entries.items()
         if code in DESCRIPTIVE_TAGS and entry.data
     ]
-    records = metadata.iptc + bytes(-len(metadata.iptc) % 4)  # Photoshop wants them as LONGs
     blocks = (
         colour.profile(metadata, stored.colours == 1),
         metadata.xmp,
-        records,
+        metadata.iptc,
         metadata.photoshop,
     )
-    for code, kind, block in zip(BLOCK_TAGS, (UNDEFINED, 1, LONG, 1), blocks, strict=True):
+    for code, kind, block in zip(
+        BLOCK_TAGS, (UNDEFINED, BYTE, UNDEFINED, BYTE), blocks, strict=True
+    ):
         if block:
-            extra.append((code, kind, len(block) // (4 if kind == LONG else 1), block, False))
+            extra.append((code, kind, len(block), block, False))
 
     file = BytesIO()
     with tifffile.TiffWriter(file, bigtiff=is_big, byteorder=tags.order, shaped=False) as writer:

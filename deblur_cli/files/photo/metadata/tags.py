@@ -16,7 +16,7 @@ from PIL.ExifTags import IFD, Base
 
 MAIN = 0  # the first directory; the others go by the tag that points to them
 PARENTS: dict[int, int] = {IFD.Exif: MAIN, IFD.GPSInfo: MAIN, IFD.Interop: IFD.Exif}
-ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_LONG = 2, 3, 4, 5, 7, 9
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_LONG = 1, 2, 3, 4, 5, 7, 9
 LAYOUTS = {
     1: "B", 2: "B", 3: "H", 4: "I", 5: "II", 6: "b", 7: "B", 8: "h", 9: "i", 10: "ii", 11: "f",
     12: "d", 13: "I", 16: "Q", 17: "q", 18: "Q", 129: "B",
