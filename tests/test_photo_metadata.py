@@ -181,6 +181,12 @@ def test_an_attachment_goes_with_a_message_and_so_do_pointers_to_it(
     assert not any(word in kept for word in (b"Directory", b"gain-map", b"MotionPhoto"))
 
 
+@pytest.mark.parametrize("video", [b"\0\0\0\x08mpvd", b"\0\0\0\x0cftypmp42\0\0\0\x08moov"])
+def test_a_video_behind_an_avif_is_an_attachment(video):
+    Path("in.avif").write_bytes(encoded(PICTURE, "AVIF") + video)
+    assert read_photo("in.avif").metadata.attachments == ("motion video",)
+
+
 def test_exif_too_large_for_jpeg_loses_only_its_largest_entry():
     PICTURE.save("in.png", exif=full_exif(bytes(70_000)))
     assert exif_block(converted("in.png", ".tif", ".png")).count(bytes(70_000)) == 1

@@ -19,7 +19,13 @@ Boxes = list[tuple[bytes, bytes]]
 
 def completed(stored: Stored, stream: BinaryIO) -> Stored:
     """With the colour code, premultiplication, resolution and attachments that the file states."""
-    top = dict(_read(stream, skipped=(b"mdat", b"mpvd", b"moov")))
+    top: dict[bytes, bytes] = {}
+    has_video = False
+    for kind, body in _read(stream, wanted=b"meta"):
+        # A phone puts its video in a box, or appends it as a second file.
+        if has_video := kind == b"mpvd" or (kind == b"ftyp" and kind in top):
+            break
+        top[kind] = body
     if b"moov" in top:
         raise UnsupportedError("is a sequence of frames; save each as a file of its own")
     meta = dict(_parse(top[b"meta"][4:]))
@@ -46,7 +52,7 @@ def completed(stored: Stored, stream: BinaryIO) -> Stored:
         stored.metadata,
         resolution=exif_block.resolution_of(Tags.parse(stored.metadata.exif)),
         colour_code=code if colour.is_hdr(code) or not stored.metadata.icc else None,
-        attachments=(*names, *(["motion video"] if b"mpvd" in top else [])),
+        attachments=(*names, *(["motion video"] if has_video else [])),
     )
     is_premultiplied = b"prem" in dict(_parse(meta.get(b"iref", b"")[4:]))
     return replace(stored, metadata=metadata, is_premultiplied=is_premultiplied)
@@ -104,14 +110,14 @@ def _associations(ipma: bytes) -> Iterator[tuple[int, list[int]]]:
         yield int.from_bytes(head[:-1]), [index % 2 ** (8 * index_size - 1) for index in indices]
 
 
-def _read(stream: BinaryIO, skipped: tuple[bytes, ...] = ()) -> Iterator[tuple[bytes, bytes]]:
+def _read(stream: BinaryIO, wanted: bytes | None = None) -> Iterator[tuple[bytes, bytes]]:
     end, at = stream.seek(0, 2), 0
     while at + 8 <= end:
         stream.seek(at)
         size, kind = struct.unpack(">I4s", stream.read(8))
         size = int.from_bytes(stream.read(8)) if size == 1 else size or end - at
         at = min(end, max(at + size, stream.tell()))
-        yield kind, b"" if kind in skipped else stream.read(at - stream.tell())
+        yield kind, stream.read(at - stream.tell()) if wanted in (kind, None) else b""
 
 
 def _parse(data: bytes) -> Boxes:
