@@ -10,7 +10,7 @@ from PIL.ExifTags import IFD, Base
 from deblur_cli.files.photo.metadata.tags import MAIN, Tags
 
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
-APS_C_DIAGONAL_MM = 26
+SENSOR_WIDTHS_MM = ((21.5, 24.5), (34.5, 38), (43, 45))  # APS-C, full frame, medium format
 MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 
 
@@ -34,33 +34,35 @@ def exposure(exif: bytes) -> Exposure | None:
 def focal_length_pixels(exif: bytes, shape: tuple[int, ...]) -> float | None:
     """The focal length in pixels of a picture of `shape`, taken to be the whole frame."""
     tags = _camera_tags(exif)
-    diagonal = math.hypot(*shape[:2])
+    side = max(shape[:2])
     if equivalent := tags.number(MAIN, Base.FocalLengthIn35mmFilm):
-        return equivalent * diagonal / FULL_FRAME_DIAGONAL_MM
-    sensor = _sensor_diagonal_mm(tags, diagonal)
-    return tags.number(MAIN, Base.FocalLength) * diagonal / sensor or None
+        pixels = equivalent * math.hypot(*shape[:2]) / FULL_FRAME_DIAGONAL_MM
+    else:
+        pixels = tags.number(MAIN, Base.FocalLength) * side / _sensor_width(tags, side)
+    return pixels or None
 
 
-def _sensor_diagonal_mm(tags: Tags, diagonal: float) -> float:
-    """Infinite where it is not known.
+def _sensor_width(tags: Tags, side: int) -> float:
+    """In millimetres; infinite where it is not known.
 
     The focal plane's resolution counts the camera's pixels. Editors that shrink a picture leave it,
-    and many rewrite the recorded size, so that the sensor seems small. A small sensor is believed
-    only on the word of the interoperability directory, which editors leave alone.
+    and many rewrite the recorded size, so that the sensor seems smaller than it is. They leave the
+    size in the interoperability directory alone.
     """
     unit = MM_PER_UNIT.get(int(tags.number(MAIN, Base.FocalPlaneResolutionUnit)) or 2)
     resolution = tags.number(MAIN, Base.FocalPlaneXResolution)
     if not (unit and resolution):
         return math.inf
     original, recorded = (
-        math.hypot(tags.number(MAIN, width), tags.number(MAIN, height))
-        for width, height in (
+        max(tags.number(MAIN, code) for code in codes)
+        for codes in (
             (Base.RelatedImageWidth, Base.RelatedImageLength),
             (Base.ExifImageWidth, Base.ExifImageHeight),
         )
     )
-    sensor = (original or recorded or diagonal) * unit / resolution
-    return sensor if original or sensor >= APS_C_DIAGONAL_MM else math.inf
+    width = (original or recorded or side) * unit / resolution
+    is_real = any(low <= width <= high for low, high in SENSOR_WIDTHS_MM)
+    return width if is_real or original or recorded not in (0, side) else math.inf
 
 
 def _camera_tags(exif: bytes) -> Tags:
