@@ -1,4 +1,4 @@
-# The settings of Gu, Lu, He and Zhang for pair-deblur. Where they give a range, one value from it.
+# The method of Gu, Lu, He and Zhang for pair-deblur. Where they give a range, one value from it.
 pair:
   method: ogmm
 ogmm:
@@ -9,3 +9,7 @@ ogmm:
   mu: 0.1       # strength of the bilateral term
   tau: 10       # Laplacian size that counts as detail
   eta: 0.4      # weight of the detail layer; 0 turns it off
+  variance: 500 # of a component at the start
+  # The two steps that the default settings add to the paper's method.
+  keep_sharp: false
+  keep_colour: false

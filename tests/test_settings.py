@@ -55,6 +55,8 @@ def test_the_weight_of_total_variation_selects_it(config, deblur):
 def test_presets_hold_the_papers_values(config):
     presets = {name: config("nonblind", "-c", name) for name in shipped_names(CONFIGS)}
     assert [presets["ogmm"]["ogmm"][key] for key in ("s1", "s2", "omega")] == [3, 5, 0.02]
+    added_steps = [presets["ogmm"]["ogmm"][key] for key in ("keep_sharp", "keep_colour")]
+    assert added_steps == [False, False] and 100 <= presets["ogmm"]["ogmm"]["variance"] <= 500
     assert presets["pan2017"]["blind"]["beta_max"] == 1e5
     assert presets["pan2017"]["weights"] == "pan2017"
 
