@@ -12,11 +12,11 @@ from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import recentred
-from deblur_cli.core.poses import Blur, PoseWeights
+from deblur_cli.core.poses import SHORTEST_FOCAL_LENGTH, Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window
-from deblur_cli.errors import DeblurError, NoCredibleKernelError
+from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
 from deblur_cli.nonblind.engine import restore
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -71,6 +71,11 @@ def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
         raise DeblurError(
             f"the region {left},{top},{width},{height} reaches outside the picture"
             f" ({shape[1]}x{shape[0]})"
+        )
+    if settings.focal_length and settings.focal_length < SHORTEST_FOCAL_LENGTH * max(shape[:2]):
+        raise SettingsError(
+            f"blind.focal_length = {settings.focal_length:g} is too short for any lens: it is in"
+            f" pixels, which are millimetres times {max(shape[:2])} over the sensor's width"
         )
     name = "region" if settings.region else "picture"
     if min(width, height) < SMALLEST_SIDE:

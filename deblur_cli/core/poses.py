@@ -9,6 +9,8 @@ from deblur_cli.core.arrays import Array
 
 # Poses that reach this many pixels are refined no further: finer scales hold little but noise.
 AMPLE_REACH = 44
+# As a share of the longer side: 9 mm on full frame, the widest lens that keeps lines straight.
+SHORTEST_FOCAL_LENGTH = 0.25
 
 
 @dataclass(frozen=True, eq=False)

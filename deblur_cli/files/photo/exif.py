@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from PIL.ExifTags import IFD, Base
 
+from deblur_cli.core.poses import SHORTEST_FOCAL_LENGTH
 from deblur_cli.files.photo.metadata.tags import MAIN, Tags
 
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
@@ -39,7 +40,7 @@ def focal_length_pixels(exif: bytes, shape: tuple[int, ...]) -> float | None:
         pixels = equivalent * math.hypot(*shape[:2]) / FULL_FRAME_DIAGONAL_MM
     else:
         pixels = tags.number(MAIN, Base.FocalLength) * side / _sensor_width(tags, side)
-    return pixels or None
+    return pixels if pixels >= SHORTEST_FOCAL_LENGTH * side else None  # a fisheye, or a bad tag
 
 
 def _sensor_width(tags: Tags, side: int) -> float:
