@@ -6,6 +6,7 @@ Pictures are (H, W) or (H, W, 3), both of one shape, with white at 1. Sums are t
 import math
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
@@ -66,6 +67,24 @@ def ssim(image: Array, reference: Array) -> float:
         index /= (squares + SSIM_C1) * (variances + SSIM_C2)
         total, count = total + float(index.sum()), count + index.size
     return total / count
+
+
+def data_range(image: Array, dtype: np.dtype[Any], scale: float = 1) -> float:
+    """The stored value for white, in a picture that was saved as `image * scale` in `dtype`.
+
+    Sensors fill 10, 12 or 14 bits of a 16-bit file, and floats run to 1 or hold such counts.
+    """
+    if dtype.itemsize == 1:
+        return float(np.iinfo(dtype).max)
+    size = np.abs(image)
+    peak = scale * float(cv2.erode(size, np.ones((2, 2))).max() or size.max())  # no hot pixel's
+    most = math.inf if dtype.kind == "f" else np.iinfo(dtype).max
+    if dtype.kind == "f":
+        if not peak or 0.25 <= peak <= 2:
+            return 1.0
+        peak /= 1.1  # floats overshoot, where integers clip
+    bits = math.ceil(math.log2(peak or most))
+    return float(min(most, 2.0**bits if bits < 7 else 2 ** (bits + bits % 2) - 1))
 
 
 def _shifted(image: Array, corner: tuple[float, float], shape: tuple[int, ...]) -> Array:

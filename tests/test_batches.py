@@ -2,19 +2,18 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
-from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import cv2
 import numpy as np
 import pytest
-from fixtures import KERNEL, QUICK, blurred, files_under, save, square_or_die
+from fixtures import KERNEL, QUICK, blurred, files_under, save
 
-from deblur_cli.batch import pool
-from deblur_cli.batch.pool import WorkerLostError, Workers
+from deblur_cli.batch import preview
+from deblur_cli.batch.grouping import leaves_folder
+from deblur_cli.files.folders import NameIndex, list_files
 
 NAMES = ["A.JPG", "day 2/[1] 写真.png", "day 2/deep/c.tiff"]
 COMMAND = ("nonblind", "in", "k.csv", *QUICK)
@@ -91,60 +90,6 @@ def test_a_folder_of_kernels_is_matched_by_name(deblur, shoot):
     assert statuses(result) == dict(zip(NAMES, ["deblurred", "failed", "failed"], strict=True))
 
 
-@pytest.mark.parametrize("jobs", ["1", "2"])
-def test_ctrl_c_leaves_only_whole_files(deblur, shoot, jobs):
-    for number in range(200):
-        Path(f"in/{number}.jpg").hardlink_to("in/A.JPG")
-    command = [sys.executable, "-m", "deblur_cli", *COMMAND, "-o", "out", "-j", jobs]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    # A test run in the background would hand down an ignored SIGINT.
-    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        command, text=True, process_group=0, preexec_fn=listen, **pipes
-    ) as process:
-        process.stdout.readline()
-        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
-        errors = process.communicate()[1]
-    assert (process.returncode, errors) == (130, "interrupted\n")
-    written = files_under("out")
-    assert 0 < len(written) < 200
-    assert len(set(written.values())) == 1
-
-
-def test_ctrl_c_in_a_finaliser_beside_a_busy_thread_ends_cleanly(deblur, shoot):
-    script = """if True:
-        import cv2, threading, time, weakref
-        from deblur_cli import __main__, nonblind
-        def interrupt():
-            raise KeyboardInterrupt
-        def filter_for_ever(image):
-            while True:
-                cv2.blur(image, (3, 3))
-        def engine(image, *args):
-            threading.Thread(target=filter_for_ever, args=[image], daemon=True).start()
-            weakref.finalize(set(), interrupt)
-            for _ in range(300):
-                time.sleep(0.1)
-        nonblind.deconvolve = engine
-        __main__.main()
-    """
-    command = [sys.executable, "-c", script, "nonblind", "in/A.JPG", "k.csv", "-o", "out.png"]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (130, "interrupted\n")
-
-
-def test_an_item_that_kills_its_worker_costs_only_itself():
-    results = dict(Workers(2).as_completed(square_or_die, [-1, 2, 3]))
-    assert isinstance(results.pop(0), WorkerLostError)
-    assert results == {1: 4, 2: 9}
-
-
-def test_workers_are_sized_to_cores_items_and_memory(monkeypatch):
-    monkeypatch.setattr(pool, "available_memory", lambda: 8_000)
-    counts = [Workers(8).count(*need) for need in [(50, 10), (3, 10), (50, 3_000), (50, 9_000)]]
-    assert counts == [8, 3, 2, 1]
-
-
 def test_a_cluster_without_its_extra_says_what_to_install(deblur, shoot, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     result = deblur(*COMMAND, "-o", "out", "--scheduler", "unused")
@@ -166,3 +111,62 @@ def test_an_unreadable_subfolder_costs_only_itself(deblur, tmp_path, photograph,
     assert result.exit_code == 1
     assert "failed: locked" in result.stderr
     assert (tmp_path / "out" / "a.png").exists()
+
+
+def test_a_preview_is_not_taken_for_a_finished_picture(deblur, shoot, monkeypatch):
+    monkeypatch.setattr(preview, "PREVIEW_SIDE", 70)  # wider than the pictures are high
+    one = ("nonblind", "in/A.JPG", "k.csv", *QUICK, "--json", "-o")
+    deblur(*one, "whole.png")
+    deblur(*one, "out.png", "--preview")
+    assert statuses(deblur(*one, "out.png", "--preview", "--skip-existing"))["A.JPG"] == "skipped"
+    assert statuses(deblur(*one, "out.png", "--skip-existing"))["A.JPG"] == "deblurred"
+    assert Path("out.png").read_bytes() == Path("whole.png").read_bytes()
+    save("reduced.png", np.zeros((56, 70), np.float32))
+    for finished in ("out.png", "reduced.png"):
+        assert statuses(deblur(*one, finished, "--skip-existing"))["A.JPG"] == "skipped"
+
+
+def test_a_run_that_ended_between_kernel_and_picture_resumes(deblur, photograph):
+    save("a.png", photograph)
+    command = ("blind-deblur", "a.png", "-o", "out.png", "--save-kernel", "k.png")
+    deblur(*command)
+    finished = files_under(".")
+    Path("out.png").unlink()
+    assert deblur(*command, "--skip-existing").exit_code == 0
+    assert files_under(".") == finished
+
+    Path("out.png").unlink()
+    Path("k.png").write_text("a measured kernel")
+    assert "k.png already exists" in deblur(*command, "--skip-existing").stderr
+    assert Path("k.png").read_text() == "a measured kernel"
+
+
+def test_linked_folders_are_listed_once_and_found_under_any_name(tmp_path):
+    for tree in ("in", "elsewhere"):
+        for name in "abcd":
+            (tmp_path / tree / name).mkdir(parents=True)
+            (tmp_path / tree / name / "p.png").touch()
+            for other in "abcd":
+                (tmp_path / tree / name / f"to-{other}").symlink_to(f"../{other}")
+    for name, target in (("0", "d"), ("far", "../elsewhere/a"), ("up", ".."), ("loop", "loop")):
+        (tmp_path / "in" / name).symlink_to(target)
+    parents = [name.parent.as_posix() for name in list_files(tmp_path / "in")]
+    assert parents == [*"abcd", "far", "far/to-b", "far/to-c", "far/to-d"]
+    assert NameIndex(tmp_path / "in").find(Path("0/P.jpg")) == tmp_path / "in/d/p.png"
+
+
+def test_named_pipes_do_not_hold_up_a_batch(deblur, shoot):
+    Path("out").mkdir()
+    for name in ("in/p.png", "out/A.JPG"):
+        os.mkfifo(name)
+    plan = deblur(*COMMAND, "-o", "out", "--json", "--dry-run")
+    assert statuses(plan) == dict(zip(NAMES, ["failed", "planned", "planned"], strict=True))
+    assert "in/p.png: skipped; it is a pipe" in plan.stderr
+    Path("pairs.csv").write_text("in/A.JPG,in/p.png\n")
+    assert "in/p.png: a pipe" in deblur("pair-deblur", "pairs.csv", "-o", "new", "--dry-run").stderr
+
+
+@pytest.mark.parametrize("name", ["/x/a.jpg", "C:a.jpg", "C:/a.jpg", "//host/x/a.jpg", "../a.jpg"])
+def test_no_listed_name_leaves_the_output_folder_on_windows(name):
+    assert leaves_folder(PureWindowsPath(name))
+    assert not leaves_folder(PureWindowsPath("x/a.jpg"))

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 from fixtures import KERNEL, QUICK, blurred, camera_exif, files_under, save
 
-from deblur_cli import blind
+from deblur_cli import blind, nonblind
+from deblur_cli.batch import preview
 from deblur_cli.commands.group import SUMMARIES
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.errors import NoCredibleKernelError
 from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
 from deblur_cli.files.photo.decode import read_photo
-from deblur_cli.workflows import restore_job
+from deblur_cli.files.photo.exif import focal_length_pixels
 
 ROLL = PoseWeights(np.outer(np.linspace(-1, 1, 9), (0, 0, 0.02)), np.full(9, 1 / 9), (192, 256))
 NONBLIND = ("nonblind", "in.png", "k.csv", *QUICK)
@@ -96,12 +97,16 @@ def test_a_pipe_gives_the_same_file(deblur):
         (("in.png", "k.csv", "-o", "a.png", "--report", "a.png"), 2, "would both be written"),
         (("in.png", "k.csv", "-o", "-", "--json"), 2, "both need standard output"),
         (("in.png", "k.csv", "-o", "a.png", "--preview-at", "900,9"), 2, "outside"),
+        (("in.png", "k.csv", "-o", "loop.png"), 1, "loop.png: too many levels"),
+        (("in.png", "k.csv", "-o", "loop.png/a.png", "--skip-existing"), 1, "too many levels"),
+        (("in.png", "k.csv", "-o", "a.png", "--report", "loop.png"), 1, "too many levels"),
         (("in.png", "k.csv"), 2, "Missing option '-o'"),
     ],
 )
 def test_a_refusal_is_one_line_and_changes_nothing(deblur, args, code, cause):
     save("line.png", np.zeros((9, 1), np.float32))
     Path("link.png").symlink_to("in.png")
+    Path("loop.png").symlink_to("loop.png")
     before = files_under(".")
     result = deblur("nonblind", *args)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (code, "", 1)
@@ -130,7 +135,7 @@ def test_a_failed_write_keeps_the_old_file(deblur, monkeypatch, error, code, wor
 
 @pytest.mark.parametrize("blur", [KERNEL, ROLL], ids=["kernel", "poses"])
 def test_a_preview_is_a_crop_of_the_result(deblur, monkeypatch, blur):
-    monkeypatch.setattr(restore_job, "PREVIEW_SIDE", 96)
+    monkeypatch.setattr(preview, "PREVIEW_SIDE", 96)
     Path("k.csv").write_bytes(encode_kernel(SavedBlur(blur), Path("k.csv")))
     deblur(*NONBLIND, "-o", "whole.png")
     result = deblur(*NONBLIND, "-o", "crop.png", "--preview-at", "250,60", "--json")
@@ -197,3 +202,51 @@ def test_swapped_shots_give_the_long_ones_depth_and_exif(deblur, photograph):
 
 def test_a_closing_slash_makes_a_folder(deblur):
     assert deblur(*NONBLIND, "-o", "new/").stdout == "new/in.png\n"
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_that_another_run_wrote_meanwhile_is_kept(deblur, monkeypatch, has_links):
+    def overtaken(*args, deconvolve=nonblind.deconvolve):
+        Path("out.png").write_text("theirs")
+        return deconvolve(*args)
+
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(nonblind, "deconvolve", overtaken)
+    if not has_links:
+        monkeypatch.setattr(os, "link", refuse)
+    result = deblur(*NONBLIND, "-o", "out.png")
+    assert result.exit_code == 2 and "out.png already exists" in result.stderr
+    assert Path("out.png").read_text() == "theirs"
+    assert deblur(*NONBLIND, "-o", "free.png").exit_code == 0
+    assert sorted(files_under(".")) == ["free.png", "in.png", "k.csv", "out.png"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions(deblur, mode):
+    Path("out.png").touch()
+    Path("out.png").chmod(mode)
+    assert deblur(*NONBLIND, "-o", "out.png", "--overwrite").exit_code == 0
+    assert Path("out.png").stat().st_mode & 0o777 == mode
+
+
+def test_control_codes_in_names_do_not_reach_the_terminal(deblur):
+    name, shown = "\x1b]0;x\x07\x9b\n9\u202fPM.png", "\ufffd]0;x\ufffd\ufffd\ufffd9\u202fPM.png"
+    Path(name).hardlink_to("in.png")
+    for args in (
+        (name, "-o", "a/", "--dry-run"),
+        (name, "-o", "a/", "-v"),
+        (f"no{name}", "-o", "b/"),
+    ):
+        output = deblur("nonblind", args[0], "k.csv", *QUICK, *args[1:]).output
+        assert shown in output and "\x1b" not in output
+
+
+def test_a_focal_length_in_millimetres_is_refused_by_name(deblur):
+    result = deblur("blind-deblur", "in.png", "-o", "out.png", "--set", "blind.focal_length=24")
+    assert result.exit_code == 2 and "blind.focal_length = 24 is too short" in result.stderr
+
+
+def test_a_fisheye_in_exif_is_no_wrong_setting():
+    assert focal_length_pixels(camera_exif(FocalLengthIn35mmFilm=4), (400, 600)) is None

@@ -15,7 +15,7 @@ from deblur_cli import metrics
 from deblur_cli.files.flow import encode_flow, read_flow
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import write_photo
-from deblur_cli.files.photo.model import Photo
+from deblur_cli.files.photo.model import Photo, white_of
 from deblur_cli.report.debug import write_trace
 
 GREY = np.full((32, 32), 100 / 255, np.float32)
@@ -23,7 +23,7 @@ GREY = np.full((32, 32), 100 / 255, np.float32)
 
 @pytest.fixture
 def save(tmp_path):
-    return lambda name, pixels: write_photo(tmp_path / name, Photo(pixels))
+    return lambda name, pixels, *more: write_photo(tmp_path / name, Photo(pixels, *more))
 
 
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[:139, :, 0], np.s_[:11, :11]])
@@ -64,7 +64,7 @@ def test_one_picture_as_table_and_json(deblur, save):
     save("a.png", np.dstack([GREY + 10 / 255] * 3))
     save("b.png", GREY)
     table = deblur("eval", "a.png", "b.png").stdout
-    assert table.splitlines()[1].split() == ["a.png", "28.13", "0.9955", "100.00", "ok"]
+    assert table.splitlines()[1].split() == ["a.png", "28.13", "0.9955", "100.00", "255", "ok"]
     assert "11x11" in table
     assert json.loads(deblur("eval", "a.png", "b.png", "--json").stdout)["mse"] == pytest.approx(
         100
@@ -81,6 +81,56 @@ def test_thresholds(deblur, save, flags, code):
     save("a.png", GREY + 10 / 255)
     save("b.png", GREY)
     assert deblur("eval", "a.png", "b.png", *flags).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white"),
+    [("uint16", 255), ("uint16", 4095), ("uint16", 65535), ("int16", 1023), ("float32", 1 / 16),
+     ("float32", 1), ("float32", 255), ("float32", 4095)],
+)  # fmt: skip
+def test_pictures_are_scored_against_the_range_that_they_use(
+    deblur, save, photograph, dtype, white
+):
+    dtype, soft = np.dtype(dtype), cv2.blur(photograph, (5, 5))
+    scale = white / white_of(dtype)
+    for name, pixels in (("sharp", photograph), ("soft", soft), ("black", 0 * soft)):
+        save(f"{name}.tif", pixels * scale, dtype)
+    (score,) = json.loads(deblur("eval", "soft.tif", "sharp.tif", "--json").stdout)["results"]
+    assert score["data_range"] == white
+    assert score["psnr"] == pytest.approx(metrics.psnr(soft, photograph), abs=0.02)
+    assert deblur("eval", "black.tif", "sharp.tif", "--min-psnr", 12).exit_code == 3
+    wider = deblur("eval", "soft.tif", "sharp.tif", "--json", "--data-range", 10 * white)
+    assert json.loads(wider.stdout)["psnr"] == pytest.approx(score["psnr"] + 20, abs=1e-3)
+
+
+def test_a_hot_pixel_does_not_widen_the_range(photograph):
+    counts = photograph * 4095
+    counts[5, 5] = 65535
+    assert metrics.data_range(counts, np.dtype("uint16")) == 4095
+
+
+@pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.parametrize("order", [1, -1])
+def test_floats_match_the_bytes_that_they_stand_for(deblur, save, photograph, white, order):
+    save("a.tif", photograph * white, np.dtype("float32"))
+    save("b.png", photograph)
+    assert deblur("eval", *["a.tif", "b.png"][::order], "--min-psnr", 90).exit_code == 0
+
+
+@pytest.mark.parametrize("shade", [0, 0.5, 1])
+def test_a_transparent_result_passes_no_gate(deblur, save, shade):
+    pixels = np.full_like(GREY, shade)
+    save("clear.png", pixels, np.dtype("uint8"), 0 * GREY)
+    save("opaque.png", pixels)
+    assert deblur("eval", "clear.png", "opaque.png", "--min-psnr", 7).exit_code == 3
+    assert deblur("eval", "clear.png", "opaque.png", "--min-ssim", 0.1).exit_code == 3
+
+
+def test_what_lies_under_transparency_is_not_scored(deblur, save):
+    alpha = np.tri(32, dtype=np.float32)
+    save("a.png", GREY, np.dtype("uint8"), alpha)
+    save("b.png", GREY * alpha, np.dtype("uint8"), alpha)
+    assert deblur("eval", "a.png", "b.png", "--min-psnr", 99).exit_code == 0
 
 
 def test_folders_with_a_missing_result_in_every_form(deblur, save, tmp_path):

@@ -14,7 +14,7 @@ from deblur_cli.files.config.weights import read_weights
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Photo
 from deblur_cli.learning.weights import training
-from deblur_cli.learning.weights.descent import best, next_terms, summarise
+from deblur_cli.learning.weights.descent import Iterate, best, next_terms, summarise
 from deblur_cli.learning.weights.image_stage import image_gradient
 from deblur_cli.learning.weights.kernel_stage import aligned, kernel_loss
 from deblur_cli.settings.learning import LearningSettings
@@ -163,6 +163,23 @@ def test_unusable_pictures_are_named_and_left_out(deblur, tmp_path, photograph):
     assert "tiny.png: 256x40 is too small" in done.stderr
     assert "white.png: is flat" in done.stderr
     assert yaml.safe_load((tmp_path / "w.yaml").read_text())["made"]["pictures"] == 3
+
+
+@pytest.mark.usefixtures("pictures")
+def test_weights_that_only_fit_the_training_pictures_are_not_kept(deblur, tmp_path, monkeypatch):
+    def overfitted(terms, losses, settings):
+        """More weight on d/dx lowers the training loss and raises the held-back one."""
+        return Iterate(terms, (0, -1, 0, 0, 0, 0), 1 - terms[1], 1 + abs(terms[1] - 0.2))
+
+    monkeypatch.setattr(training, "kernel_stage", lambda *_: None)
+    monkeypatch.setattr(training, "summarise", overfitted)
+    done = deblur("learn-weights", "sharp", "-o", "w.yaml", "--stage", "kernel", *QUICK)
+    assert read_weights("w.yaml").kernel == (0, 0.2, 0.2, 0.2, 0.2, 0.2)
+    assert done.stderr == (
+        "kernel stage, trained on the l0 estimator with the gradient prior: "
+        "training loss 0.8 -> 0.8, held-back loss 1 -> 1\n"
+    )
+    assert yaml.safe_load((tmp_path / "w.yaml").read_text())["made"]["blind"]["estimator"] == "l0"
 
 
 def test_blurred_shots_need_their_kernels(deblur):

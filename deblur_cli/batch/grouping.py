@@ -4,12 +4,12 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from deblur_cli.batch.plan import Job, Request, find_jobs
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.pair_list import LIST_SUFFIXES, read_pair_list
-from deblur_cli.files.disk import FileError, check_exists
+from deblur_cli.files.disk import FileError, check_exists, is_special
 from deblur_cli.files.folders import list_files
 from deblur_cli.files.photo.decode import read_header
 from deblur_cli.files.photo.formats import RAW_SUFFIXES
@@ -38,13 +38,18 @@ def _from_list(path: Path) -> list[Job]:
     jobs = []
     for pair in read_pair_list(path):
         name = pair.output or pair.blurred
-        if name.is_absolute() or ".." in name.parts:  # results stay inside the output folder
-            name = Path(name.name)
+        name = Path(name.name) if leaves_folder(name) else name
         name = name if name.suffix else name.with_suffix(pair.blurred.suffix)
         shots = (path.parent / pair.blurred, path.parent / pair.noisy)
         missing = [f"{shot}: no such file" for shot in shots if not shot.exists()]
+        missing += [f"{shot}: a pipe or a device, not a file" for shot in shots if is_special(shot)]
         jobs.append(Job(name, shots, "; ".join(missing)))
     return jobs
+
+
+def leaves_folder(name: PurePath) -> bool:
+    """On Windows, /x/a.jpg and C:a.jpg are not absolute, yet they too replace a folder's path."""
+    return bool(name.anchor) or ".." in name.parts
 
 
 @dataclass(frozen=True, order=True)

@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.disk import PIPE, FileError, check_exists, check_outputs
+from deblur_cli.files.disk import (
+    PIPE,
+    FileError,
+    check_exists,
+    check_outputs,
+    is_special,
+    real_path,
+)
 from deblur_cli.files.folders import NameIndex, list_files, name_key
 from deblur_cli.files.photo.formats import FORMATS, PHOTO_SUFFIXES, output_format, output_name
-
-PREVIEW_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Job:
     kernel_output: Path | None = None
     debug_dir: Path | None = None
     is_done: bool = False
+    overwrite: bool = False  # its outputs may replace files
 
 
 @dataclass(frozen=True)
@@ -88,8 +94,7 @@ def place_outputs(jobs: Sequence[Job], to: Request) -> list[Job]:
             if folder == PIPE or folder.is_file() or looks_like_file:
                 raise SettingsError(f"{folder}: several pictures need a folder to go to")
     placed = [_in_tree(job, to) if to.is_batch else _alone(job, to) for job in jobs]
-    if to.skip_existing:
-        placed = [replace(job, is_done=job.output.is_file()) for job in placed]
+    placed = [_resumed(replace(job, overwrite=to.overwrite), to) for job in placed]
 
     claims = [(to.report, "the report")] if to.report else []
     for job in placed:
@@ -97,19 +102,30 @@ def place_outputs(jobs: Sequence[Job], to: Request) -> list[Job]:
         claims += [(path, str(job.inputs[0])) for path in paths if path]
     check_claims(claims)
     inputs = [*to.protected, *(path for job in placed for path in job.inputs)]
-    done = {path for job in placed if job.is_done for path in (job.output, job.kernel_output)}
-    check_outputs((path for path in done if path), inputs, overwrite=True)
-    check_outputs((path for path, _ in claims if path not in done), inputs, to.overwrite)
+    # An unfinished job may have left files. They are kept if this run makes the same ones.
+    resuming = to.overwrite or to.skip_existing
+    check_outputs((path for path, _ in claims), inputs, resuming)
+    check_outputs([to.report] if to.report else [], inputs, to.overwrite)
     if to.debug_dir:
-        _check_debug_dir(to.debug_dir, inputs, to.overwrite)
+        _check_debug_dir(to.debug_dir, inputs, resuming)
     return placed
+
+
+def _resumed(job: Job, to: Request) -> Job:
+    if not (to.skip_existing and job.output != PIPE and job.output.is_file()):
+        return job
+    from deblur_cli.batch.preview import is_preview
+
+    if not to.preview and is_preview(job.output, job.inputs[0]):
+        return replace(job, overwrite=True)
+    return replace(job, is_done=True)
 
 
 def check_claims(claims: Iterable[tuple[Path, object]]) -> None:
     """Refuse an output that is claimed twice. Each claim is a path and what it is made from."""
     owners: dict[str, object] = {}
     for path, owner in claims:
-        if (key := name_key(path.absolute())) in owners:
+        if (key := name_key(real_path(path.parent) / path.name)) in owners:
             raise SettingsError(f"{owners[key]} and {owner} would both be written to {path}")
         owners[key] = owner
 
@@ -118,19 +134,20 @@ def _check_debug_dir(folder: Path, inputs: Iterable[Path], overwrite: bool) -> N
     """The names of debug files are not known in advance, so the folder is judged as a whole."""
     if folder == PIPE or folder.is_file():
         raise SettingsError(f"--debug-dir {folder} is not a folder")
-    if any(path.is_file() and path.resolve().parent == folder.resolve() for path in inputs):
+    if any(path.is_file() and real_path(path).parent == real_path(folder) for path in inputs):
         raise SettingsError(f"--debug-dir {folder} holds an input; give it a folder of its own")
     if not overwrite and any(folder.glob("*")):
         raise SettingsError(f"--debug-dir {folder} is not empty; pass --overwrite to write into it")
 
 
 def _in_tree(job: Job, to: Request) -> Job:
-    return replace(
-        job,
-        output=to.output / output_name(job.name, to.format_name),
-        kernel_output=to.kernel and to.kernel / job.name.with_suffix(".png"),
-        debug_dir=to.debug_dir and to.debug_dir / job.name,
-    )
+    output = to.output / output_name(job.name, to.format_name)
+    kernel = to.kernel and to.kernel / job.name.with_suffix(".png")
+    for path in (output, kernel):
+        if path and is_special(path):
+            job = replace(job, problem=f"{path}: a pipe or a device, not a file")
+    debug_dir = to.debug_dir and to.debug_dir / job.name
+    return replace(job, output=output, kernel_output=kernel, debug_dir=debug_dir)
 
 
 def _alone(job: Job, to: Request) -> Job:

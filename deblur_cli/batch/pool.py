@@ -1,17 +1,14 @@
-"""Workers: local processes sized to cores and memory, or a Dask cluster."""
+"""Workers: threads, local processes sized to cores and memory, or a Dask cluster."""
 
 import logging
-import os
-import signal
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from deblur_cli.errors import DeblurError, SettingsError
+from deblur_cli.batch.limits import available_memory, limit_threads
+from deblur_cli.errors import DeblurError
 from deblur_cli.report import logs
 
 if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
@@ -19,46 +16,9 @@ if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# joblib's configuration, and what it raises when an item has killed its worker.
-Backend = tuple[dict[str, object], type[Exception]]
 
-CONNECT_SECONDS = 15
-WAIT_FOR_WORKERS_SECONDS = 60
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-BLAS_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
-                  "VECLIB_MAXIMUM_THREADS")  # fmt: skip
-
-
-def single_threaded_blas() -> None:
-    """Call before NumPy loads. BLAS orders its sums by thread count, which would change pixels."""
-    os.environ.update(dict.fromkeys(BLAS_VARIABLES, "1"))
-
-
-def limit_threads(count: int) -> None:
-    """Cap every pool in this process. The engines and the networks follow OpenCV's count."""
-    single_threaded_blas()
-    import cv2
-    import pyvips
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)  # a Dask worker has loaded BLAS already
-    cv2.setNumThreads(count)
-    pyvips.concurrency_set(count)
-
-
-def available_memory() -> int:
-    import psutil
-
-    limits = [psutil.virtual_memory().available]
-    for name in CGROUP_LIMITS:  # a container sees the whole machine's memory
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(name).read_text()))
-    return int(min(limits))
-
-
-class WorkerLostError(DeblurError):
-    def __init__(self) -> None:
-        super().__init__("its worker was killed, perhaps for lack of memory")
+# Python handles a deferred Ctrl-C, and on Windows any, only between waits.
+WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -70,104 +30,81 @@ class Workers:
     threads: bool = False  # in place of local processes
 
     def count(self, items: int, bytes_each: int = 0) -> int:
-        """How many local processes to use; 1 means this one."""
-        if min(self.jobs, items) <= 1:
-            return 1
+        """How many items to work on at once on this machine."""
         return max(1, min(self.jobs, items, available_memory() // max(bytes_each, 1)))
 
     def map(
         self,
         work: Callable[[Item], Result],
         items: Sequence[Item],
-        bytes_each: int = 0,
-        progress: "Progress | None" = None,
-        stage: str = "",
+        bytes_each: int,
+        progress: "Progress",
+        stage: str,
     ) -> list[Result]:
-        """`work(item)` for each item, in order. Both must pickle."""
+        """`work(item)` for each item, in order, or the first error. Both must pickle."""
         results: dict[int, Result] = {}
-        for index, result in self.as_completed(work, items, bytes_each):
-            if isinstance(result, WorkerLostError):
-                raise result
+        here = not self.scheduler and self.count(len(items), bytes_each) == 1
+        found = enumerate(map(work, items)) if here else self._sent(work, items, bytes_each)
+        for index, result in found:
             results[index] = result
-            if progress:
-                progress(stage, len(results), len(items))
+            progress(stage, len(results), len(items))
         return [results[index] for index in range(len(items))]
 
     def as_completed(
         self, work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 0
-    ) -> Iterator[tuple[int, Result | WorkerLostError]]:
-        """Each item's index and result. An item that kills its worker costs only itself."""
-        count = self.count(len(items), bytes_each)
-        if self.threads:
-            from deblur_cli.core.parallel import thread_map
+    ) -> Iterator[tuple[int, Result | DeblurError]]:
+        """Each item's index and result. An item that kills its worker costs only itself.
 
-            limit_threads(count)
+        For that, even a lone worker is a process of its own.
+        """
+        from deblur_cli.batch.executors import SchedulerLostError, WorkerLostError
+        from deblur_cli.core.parallel import thread_map
+
+        if self.threads:
+            limit_threads(self.count(len(items), bytes_each))
             yield from enumerate(thread_map(work, items))
             return
-        if count == 1 and not self.scheduler:
-            yield from enumerate(map(work, items))
-            return
-        pending = dict(enumerate(items))
-        alone = False
+        pending, alone = dict(enumerate(items)), False
         while pending:
             # After a death the oldest item runs alone, which shows whether it was the cause.
-            batch = dict([next(iter(pending.items()))]) if alone else dict(pending)
+            indexes = list(pending)[: 1 if alone else None]
             try:
-                for index, result in self._run(work, batch, count):
-                    del pending[index]
-                    yield index, result
+                for at, result in self._sent(work, [pending[i] for i in indexes], bytes_each):
+                    del pending[indexes[at]]
+                    yield indexes[at], result
                 alone = False
             except WorkerLostError as error:
                 if alone:
-                    del pending[next(iter(batch))]
-                    yield next(iter(batch)), error
+                    del pending[indexes[0]]
+                    yield indexes[0], error
                 alone = not alone
+            except SchedulerLostError as error:
+                yield from dict.fromkeys(pending, error).items()
+                return
 
-    def _run(
-        self, work: Callable[[Item], Result], batch: dict[int, Item], count: int
+    def _sent(
+        self, work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int
     ) -> Iterator[tuple[int, Result]]:
-        from joblib import Parallel, delayed, parallel_config
+        from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-        # joblib's advice on cancelled tasks would follow every Ctrl-C.
-        warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")
-        config, death = _cluster(self.scheduler) if self.scheduler else _processes(count)
+        from deblur_cli.batch.executors import cluster, processes
+
+        count = self.count(len(items), bytes_each)
         threads, level = 1 if self.scheduler else self.jobs // count, logs.package_log.level
-        calls = (delayed(_in_worker)(work, *entry, threads, level) for entry in batch.items())
-        try:
-            with parallel_config(**config):
-                yield from Parallel(return_as="generator_unordered", batch_size=1)(calls)
-        except death as error:
-            raise WorkerLostError from error
+        waiting = enumerate(items)
+        running: dict[Future[Any], int] = {}
+        with cluster(self.scheduler) if self.scheduler else processes(count) as (submit, workers):
+            while True:
+                # Enough to keep every worker busy, and few enough that results do not pile up.
+                for index, item in islice(waiting, 2 * workers - len(running)):
+                    running[submit(partial(_in_worker, work, item, threads, level))] = index
+                if not running:
+                    return
+                for future in wait(running, WAIT_SECONDS, FIRST_COMPLETED).done:
+                    yield running.pop(future), future.result()
 
 
-def _in_worker(
-    work: Callable[[Item], Result], index: int, item: Item, threads: int, level: int
-) -> tuple[int, Result]:
+def _in_worker(work: Callable[[Item], Result], item: Item, threads: int, level: int) -> Result:
     limit_threads(threads)
     logs.log_to_stderr(level or logging.WARNING)
-    return index, work(item)
-
-
-def _processes(count: int) -> Backend:
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-    # Ctrl-C reaches the workers too, and is the parent's to handle.
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    config = {"backend": "loky", "n_jobs": count, "inner_max_num_threads": 1, **deaf}
-    return config, TerminatedWorkerError
-
-
-@cache
-def _cluster(address: str) -> Backend:
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise SettingsError(
-            "--scheduler needs the extra 'cluster'; install deblur-cli[cluster]"
-        ) from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-        client.wait_for_workers(1, WAIT_FOR_WORKERS_SECONDS)
-    except (OSError, ValueError) as error:
-        raise DeblurError(f"no Dask scheduler with workers at {address}: {error}") from error
-    return {"backend": "dask", "n_jobs": -1, "client": client}, KilledWorker
+    return work(item)

@@ -1,7 +1,8 @@
 """The batch runner. Workers write no result, so their death leaves no partial one."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from deblur_cli.batch.plan import Job
 from deblur_cli.batch.pool import Workers
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.errors import DeblurError, NoCredibleKernelError
-from deblur_cli.files.disk import PIPE, FileError, write_bytes
+from deblur_cli.files.disk import PIPE, FileError, is_special, write_bytes
 from deblur_cli.report.logs import progress_bar, subject
 from deblur_cli.report.outcome import Outcome
 
@@ -28,8 +29,11 @@ def run_jobs(
 ) -> list[Outcome]:
     """The outcome of each job, in order. `show` gets it as soon as its files are in place."""
     outcomes = {}
-    with progress_bar() as progress:
-        for job, result in _results(work, jobs, workers, max_megapixels, progress):
+    with (
+        progress_bar() as progress,
+        closing(_results(work, jobs, workers, max_megapixels, progress)) as results,  # ends workers
+    ):
+        for job, result in results:
             outcome = _placed(job, result) if isinstance(result, Outcome) else _failure(job, result)
             if outcome.error:
                 log.error("error: %s", outcome.error)
@@ -51,13 +55,14 @@ def exit_code(outcomes: Sequence[Outcome]) -> int:
 
 def _results(
     work: Work, jobs: Sequence[Job], workers: Workers, max_megapixels: float, progress: Progress
-) -> Iterator[tuple[Job, Outcome | Exception]]:
+) -> Generator[tuple[Job, Outcome | Exception], None, None]:
     for job in jobs:
         if job.problem or job.is_done:
             yield job, FileError(job.problem) if job.problem else Outcome("skipped")
     to_do = [job for job in jobs if not job.problem and not job.is_done]
-    if len(to_do) == 1 and (not workers.scheduler or PIPE in to_do[0].inputs):
-        yield to_do[0], _attempt(work, to_do[0], progress)
+    is_piped = any(path == PIPE or is_special(path) for path in jobs[0].inputs)
+    if len(to_do) == len(jobs) == 1 and (is_piped or not workers.scheduler):
+        yield jobs[0], _attempt(work, jobs[0], progress)
         return
     sent = [_anywhere(job) for job in to_do] if workers.scheduler else to_do
     need = worker_bytes((job.inputs[0] for job in to_do), max_megapixels)
@@ -93,8 +98,8 @@ def _failure(job: Job, error: Exception) -> Outcome:
 def _placed(job: Job, outcome: Outcome) -> Outcome:
     try:
         for path, data in outcome.files.items():
-            write_bytes(path, data)
-    except FileError as error:
+            write_bytes(path, data, job.overwrite)
+    except DeblurError as error:
         return _failure(job, error)
     return outcome
 

@@ -13,7 +13,7 @@ from deblur_cli.commands.options import (
     worker_options,
 )
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.disk import PIPE
+from deblur_cli.files.disk import PIPE, real_path
 from deblur_cli.settings.model import Settings
 
 DEFAULT_MARGIN = 20
@@ -24,7 +24,7 @@ def _outputs(as_json: bool, **named: Path | None) -> dict[str, Path]:
     outputs = {form: path for form, path in named.items() if path}
     if as_json:
         outputs["json"] = PIPE
-    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+    if len({real_path(path) for path in outputs.values()}) < len(outputs):
         raise SettingsError(f"--{' and --'.join(outputs)} cannot share an output")
     return outputs if PIPE in outputs.values() else outputs | {"table": PIPE}
 
@@ -48,6 +48,8 @@ output_options = bundle(
 @click.option("--known-kernel-result", "known", type=PATH,
               help="True-kernel results, for the error ratio. Implies --align.")  # fmt: skip
 @click.option("--kernels", is_flag=True, help="The inputs are kernels, not photographs.")
+@click.option("--data-range", type=click.FloatRange(1e-12, 1e12), metavar="X",
+              help="The reference's value for white (default: from its data).")  # fmt: skip
 @click.option("--min-psnr", "psnr", type=float, metavar="X",
               help="Exit 3 if any picture is below X dB.")  # fmt: skip
 @click.option("--min-ssim", "ssim", type=click.FloatRange(-1, 1), metavar="X",
@@ -63,6 +65,7 @@ def command(
     max_shift: int | None,
     known: Path | None,
     kernels: bool,
+    data_range: float | None,
     outputs: dict[str, Path],
     overwrite: bool,
     settings: Settings,
@@ -84,6 +87,7 @@ def command(
 
     margin = max_shift or (DEFAULT_MARGIN if align or known else 0)
     thresholds = {key: limit for key, limit in limits.items() if limit is not None}
-    scorer = Scorer(kernels, margin, thresholds, settings.max_megapixels, "report" in outputs)
+    protocol = (margin, data_range, settings.max_megapixels, "report" in outputs)
+    scorer = Scorer(*protocol, kernels, thresholds)
     paths = [path for path in (result, reference, known) if path]
     raise SystemExit(evaluate(paths, scorer, outputs, overwrite, workers))

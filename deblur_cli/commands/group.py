@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from deblur_cli.errors import DeblurError
+from deblur_cli.report.logs import print_message
 
 SUMMARIES = {
     "pair-deblur": "Fuse a blurred long exposure with a noisy short one.",
@@ -28,18 +29,18 @@ def _one_line_failures() -> Iterator[None]:
         raise
     except click.UsageError as error:
         hint = f" (see '{error.ctx.command_path} --help')" if error.ctx else ""
-        click.echo(f"error: {' '.join(error.format_message().split())}{hint}", err=True)
+        print_message(f"error: {' '.join(error.format_message().split())}{hint}")
         raise SystemExit(error.exit_code) from None
     except DeblurError as error:
-        click.echo(f"error: {error}", err=True)
+        print_message(f"error: {error}")
         raise SystemExit(error.exit_code) from None
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
     except (OSError, MemoryError) as error:
-        click.echo(f"error: {str(error) or 'out of memory'}", err=True)
+        print_message(f"error: {str(error) or 'out of memory'}")
         raise SystemExit(1) from None
     except KeyboardInterrupt:
-        click.echo("interrupted", err=True)
+        print_message("interrupted")
         raise SystemExit(INTERRUPTED) from None
 
 

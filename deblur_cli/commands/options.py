@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from deblur_cli.batch.pool import Workers, limit_threads
+from deblur_cli.batch.limits import available_cores, limit_threads
+from deblur_cli.batch.pool import Workers
 from deblur_cli.files.config.settings import read_settings, settings_yaml
 from deblur_cli.report.logs import log_to_stderr
 from deblur_cli.settings.model import FIELDS, Settings
@@ -45,10 +46,8 @@ def bundle(name: str, build: Callable[..., Any], *options: Decorator) -> Decorat
 
 
 def _start(jobs: int | None, quiet: bool, verbose: bool, scheduler: str | None = None) -> Workers:
-    import cv2
-
     log_to_stderr(logging.ERROR if quiet else logging.DEBUG if verbose else logging.WARNING)
-    cores = cv2.getNumberOfCPUs()  # follows a container's quota
+    cores = available_cores()
     workers = Workers(min(jobs or cores, cores), scheduler)
     limit_threads(workers.jobs)
     return workers

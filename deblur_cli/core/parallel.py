@@ -1,4 +1,4 @@
-"""Threads. OpenCV's thread count is the one budget that every pool follows."""
+"""Threads. Every pool follows one budget, which is OpenCV's thread count where that can be set."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +12,23 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+_own_budget = 0  # in force only where OpenCV keeps no count
+
+
+def set_thread_budget(count: int) -> None:
+    """Let the engines, the networks and OpenCV use at most `count` threads in this process."""
+    global _own_budget
+    cv2.setNumThreads(count)
+    _own_budget = count if cv2.getNumThreads() != count else 0
+    if _own_budget:  # on macOS, OpenCV's pool can only be turned off (0) or on (-1)
+        cv2.setNumThreads(0 if count < cv2.getNumberOfCPUs() else -1)
 
 
 def thread_count() -> int:
     """The threads that the caller may use: one, if it is already a worker of `thread_map`."""
-    return 1 if getattr(_worker, "busy", False) else max(1, cv2.getNumThreads())
+    if getattr(_worker, "busy", False):
+        return 1
+    return _own_budget or max(1, min(cv2.getNumThreads(), cv2.getNumberOfCPUs()))  # macOS says 512
 
 
 def thread_map(

@@ -4,9 +4,10 @@ import locale
 import math
 import os
 import secrets
+import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -77,29 +78,80 @@ def decoded(data: bytes) -> str | None:
     return str(min(fits, key=lambda fit: not fit.encoding.startswith("utf"))) if fits else None
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    """Write `path` whole or not at all, making its folder if need be."""
+def real_path(path: Path) -> Path:
+    """Absolute and without links. `Path.resolve` would raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def is_special(path: Path) -> bool:
+    """A named pipe, device or socket: opening one may wait for ever."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def write_bytes(path: Path, data: bytes, overwrite: bool = True) -> None:
+    """Write `path` whole or not at all, making its folder if need be.
+
+    Without `overwrite`, a file that is there stays, and is an error unless it holds `data`.
+    """
     with naming(path):
         if path == PIPE:
+            if sys.__stdout__ is None:
+                raise FileError(f"{path}: standard output is closed")
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         elif path.is_char_device() or path.is_fifo():  # renaming would replace /dev/null itself
             path.write_bytes(data)
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
-            _replace(path, data)
+            _write_whole(path, data, overwrite)
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _write_whole(path: Path, data: bytes, overwrite: bool) -> None:
     partial = path.with_name(f".deblur-{secrets.token_hex(8)}.partial")
+    old = path.stat() if overwrite and path.is_file() else None
     try:
-        with partial.open("xb") as stream:
+        partial.touch(0o600 if old else 0o666, exist_ok=False)
+        with partial.open("wb") as stream:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())  # some file systems report a full disk only here
-        partial.replace(path)
+        if old:
+            _copy_access(old, partial)
+        if overwrite:
+            partial.replace(path)
+        elif not _claimed(path, partial) and path.read_bytes() != data:
+            raise _in_the_way(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_access(old: os.stat_result, path: Path) -> None:
+    """As far as the user's rights and the file system allow."""
+    if hasattr(os, "chown"):  # not on Windows
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(path, owner, group)
+    with suppress(OSError):
+        path.chmod(old.st_mode & 0o777)
+
+
+def _claimed(path: Path, partial: Path) -> bool:
+    """Give `partial` the name `path` unless it is taken, perhaps just now by another run."""
+    try:
+        os.link(partial, path)
+    except OSError:  # the name is taken, or this is a memory card, which has no hard links
+        if os.path.lexists(path):
+            return False
+        partial.rename(path)
+    return True
+
+
+def _in_the_way(path: Path) -> SettingsError:
+    return SettingsError(f"{path} already exists; pass --overwrite to replace it")
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
@@ -111,9 +163,11 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bo
         identity = _identity(path)
         if identity in protected:
             raise SettingsError(f"{path} is an input, and inputs are never replaced")
-        if identity and not overwrite:
-            raise SettingsError(f"{path} already exists; pass --overwrite to replace it")
         with naming(path):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.stat()  # refuses a loop of links
+            if not overwrite and (identity or (path.is_symlink() and not path.exists())):
+                raise _in_the_way(path)
             if path.is_dir():
                 raise SettingsError(f"{path} is a folder; give a file name")
             if path.is_char_device():

@@ -1,6 +1,8 @@
 """What a run prints: results on standard output, messages and the bar on standard error."""
 
 import logging
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,13 +17,30 @@ if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
 package_log = logging.getLogger("deblur_cli")
 # The picture being worked on, named in messages because a batch interleaves them.
 subject: ContextVar[str] = ContextVar("subject", default="")
+# Controls, line breaks, changes of direction and non-characters. Unusual spaces are real names.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        line = f"{subject.get()}: {self.format(record)}" if subject.get() else self.format(record)
+        print_message(f"{subject.get()}: " * bool(subject.get()) + record.getMessage())
+        if record.exc_info:
+            for line in logging.Formatter().formatException(record.exc_info).splitlines():
+                print_message(line)
+
+
+def printable(text: str) -> str:
+    """A file's name may hold a terminal's control codes, and bytes that are not text."""
+    return UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def print_message(line: str) -> None:
+    """On standard error. The work goes on if nothing reads that any more."""
+    try:
         # A bar on the terminal is wiped here, and draws itself again at its next step.
-        print("\r\x1b[K" * sys.stderr.isatty() + line, file=sys.stderr, flush=True)
+        print("\r\x1b[K" * sys.stderr.isatty() + printable(line), file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def log_to_stderr(level: int) -> None:
@@ -33,7 +52,7 @@ def log_to_stderr(level: int) -> None:
 
 def print_line(line: object) -> None:
     """On standard output: the name of a written file, a line of a plan, or JSON."""
-    click.echo(click.format_filename(str(line)))
+    click.echo(printable(str(line)))
 
 
 @contextmanager

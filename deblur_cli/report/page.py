@@ -11,9 +11,10 @@ from deblur_cli.core.arrays import Array, resize
 from deblur_cli.files.photo.encode import encode_photo
 from deblur_cli.files.photo.formats import FORMATS
 from deblur_cli.files.photo.model import Metadata, Photo
+from deblur_cli.report.logs import printable
 from deblur_cli.report.outcome import Outcome, Pictures
 from deblur_cli.report.plots import png
-from deblur_cli.report.scores import format_figure, notes, printable
+from deblur_cli.report.scores import format_figure, notes
 
 OVERVIEW_SIDE = 1100
 CROP_SIDE = 256

@@ -8,15 +8,19 @@ from io import StringIO
 from statistics import fmean
 from xml.etree import ElementTree
 
+from deblur_cli.report.logs import printable
 from deblur_cli.report.outcome import Outcome
 
 DECIMALS = {"psnr": 2, "ssim": 4, "mse": 2, "shift_x": 2, "shift_y": 2, "error_ratio": 2,
             "endpoint_error": 3, "angular_error": 2, "kernel_similarity": 4}  # fmt: skip
+COLUMNS = (*DECIMALS, "data_range")
 SUCCESS_RATIOS = (2, 3, 5)
 # What is said of the protocol when a figure is present.
 PROTOCOLS = {
     "psnr": "PSNR in dB and MSE on a scale of 0 to 255, over all colour channels as stored; "
     "SSIM with an 11x11 Gaussian window (sigma 1.5), averaged over channels.",
+    "data_range": "Data range: the reference's stored value that counts as white. Transparent "
+    "pictures are scored over black and over white, and the worse figures stand.",
     "shift_x": "Aligned at the best quarter-pixel shift, with the search margin cropped.",
     "error_ratio": "Error ratio: MSE over the MSE of the result with the known kernel.",
     "endpoint_error": "Endpoint error in pixels and angular error in degrees, where known.",
@@ -24,19 +28,16 @@ PROTOCOLS = {
 }
 
 
-def printable(text: str) -> str:
-    """A file's name may hold control characters and bytes that are not text."""
-    return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
-
-
 def format_figure(key: str, value: object) -> str:
     if value is None:
         return ""
+    if key == "data_range":
+        return f"{value:g}"
     return f"{value:.{DECIMALS[key]}f}" if key in DECIMALS else str(value)
 
 
 def _columns(scores: Sequence[Outcome]) -> list[str]:
-    return [key for key in DECIMALS if any(key in score.facts for score in scores)]
+    return [key for key in COLUMNS if any(key in score.facts for score in scores)]
 
 
 def _values(scores: Sequence[Outcome], key: str) -> list[float]:
@@ -45,7 +46,7 @@ def _values(scores: Sequence[Outcome], key: str) -> list[float]:
 
 def means(scores: Sequence[Outcome]) -> dict[str, float]:
     """One perfect result would make a mean PSNR infinite, so infinite figures are left out."""
-    columns = {key: _values(scores, key) for key in _columns(scores)}
+    columns = {key: _values(scores, key) for key in _columns(scores) if key in DECIMALS}
     return {k: fmean([*filter(math.isfinite, v)] or v) for k, v in columns.items()}
 
 

@@ -1,6 +1,5 @@
 """Matching results to references, and scoring each pair of files."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from deblur_cli import metrics
 from deblur_cli.batch.plan import Job
 from deblur_cli.batch.pool import Workers
 from deblur_cli.batch.run import exit_code, run_jobs
-from deblur_cli.core.arrays import Array, to_colour
+from deblur_cli.core.arrays import Array
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.errors import SettingsError
@@ -17,12 +16,11 @@ from deblur_cli.files.disk import PIPE, FileError, check_outputs, write_bytes
 from deblur_cli.files.flow import FLOW_SUFFIX, read_flow
 from deblur_cli.files.folders import NameIndex, list_files
 from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
-from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.formats import PHOTO_SUFFIXES
-from deblur_cli.files.photo.model import Photo
 from deblur_cli.report import scores
 from deblur_cli.report.outcome import Outcome, Pictures
-from deblur_cli.report.page import compare_photos, kernel_pictures, scores_page
+from deblur_cli.report.page import kernel_pictures, scores_page
+from deblur_cli.workflows.score_picture import PictureProtocol, check_same_size, score_picture
 
 THRESHOLD_MISSED = 3
 WRITERS = {"table": scores.as_table, "json": scores.as_json, "csv": scores.as_csv,
@@ -30,14 +28,11 @@ WRITERS = {"table": scores.as_table, "json": scores.as_json, "csv": scores.as_cs
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(PictureProtocol):
     """Scores a job whose inputs are a result, its reference, and any known-kernel result."""
 
     kernels: bool
-    margin: int  # the longest shift that alignment looks for; 0 compares pixels as they lie
     thresholds: Mapping[str, float]
-    max_megapixels: float
-    for_report: bool
 
     def kind(self, job: Job) -> str:
         suffixes = {path.suffix.lower() for path in job.inputs}
@@ -49,25 +44,13 @@ class Scorer:
         if self.kind(job) == "flow":
             return Outcome("ok", _flow_figures(*job.inputs[:2]))
         if self.kind(job) == "picture":
-            return self._score_picture(*job.inputs)
+            return self._gated(*score_picture(self, *job.inputs))
         kernel, truth = map(_uniform_kernel, job.inputs[:2])
         shown = kernel_pictures({"Result": kernel, "Reference": truth} if self.for_report else {})
         figures = {"kernel_similarity": metrics.kernel_similarity(kernel, truth)}
         return Outcome("ok", figures, pictures=Pictures(kernels=shown))
 
-    def _score_picture(self, path: Path, truth_path: Path, known: Path | None = None) -> Outcome:
-        reference = read_photo(truth_path, self.max_megapixels)
-        if min(reference.pixels.shape[:2]) < metrics.SSIM_WINDOW:
-            raise FileError(f"{truth_path}: SSIM needs {metrics.SSIM_WINDOW} pixels a side")
-        result, truth, shift = self._comparable(path, reference)
-        error = metrics.mse(result.pixels, truth.pixels)
-        ssim = metrics.ssim(result.pixels, truth.pixels)
-        figures = {"psnr": metrics.decibels(error), "ssim": ssim, "mse": error * 255**2, **shift}
-        pictures = compare_photos(result, truth) if self.for_report else Pictures()
-        if known:
-            result, truth, _ = self._comparable(known, reference)
-            least = metrics.mse(result.pixels, truth.pixels)
-            figures["error_ratio"] = error / least if least else math.inf if error else 1.0
+    def _gated(self, figures: dict[str, float], pictures: Pictures) -> Outcome:
         miss = ", ".join(
             f"{key.upper()} {figures[key]:.6g} is below {limit:g}"
             for key, limit in self.thresholds.items()
@@ -76,33 +59,21 @@ class Scorer:
         status, code = ("missed", THRESHOLD_MISSED) if miss else ("ok", 0)
         return Outcome(status, figures, pictures=pictures, message=miss, exit_code=code)
 
-    def _comparable(self, path: Path, reference: Photo) -> tuple[Photo, Photo, dict[str, float]]:
-        """The result and the reference with the same channels and view, and the shift found."""
-        result = read_photo(path, self.max_megapixels)
-        image, truth = result.pixels, reference.pixels
-        _check_same_size(path, image, truth)
-        if image.ndim != truth.ndim:
-            image, truth = to_colour(image), to_colour(truth)
-        shift: dict[str, float] = {}
-        side = min(truth.shape[:2])
-        if (margin := min(self.margin, side // 4, (side - metrics.SSIM_WINDOW) // 2)) > 0:
-            image, truth, (shift["shift_x"], shift["shift_y"]) = metrics.align(image, truth, margin)
-        return replace(result, pixels=image), replace(reference, pixels=truth), shift
-
 
 def evaluate(
     paths: list[Path], scorer: Scorer, outputs: dict[str, Path], overwrite: bool, workers: Workers
 ) -> int:
     """Score the files or folders in `paths`, and write each form. Gives the exit code."""
     jobs = _matches(paths, scorer.kernels)
-    if (scorer.thresholds or scorer.margin) and "picture" not in map(scorer.kind, jobs):
-        raise SettingsError("thresholds, alignment and the error ratio apply only to pictures")
+    needs_pictures = scorer.thresholds or scorer.margin or scorer.data_range
+    if needs_pictures and "picture" not in map(scorer.kind, jobs):
+        raise SettingsError("thresholds, range, alignment and error ratio apply only to pictures")
     check_outputs(outputs.values(), (path for job in jobs for path in job.inputs), overwrite)
     # Threads, since starting a process takes longer than scoring most pictures.
     outcomes = run_jobs(scorer, jobs, replace(workers, threads=True), scorer.max_megapixels)
     if paths[1].is_dir() or not outcomes[0].error or "junit" in outputs:  # else one line says all
         for form, path in outputs.items():
-            write_bytes(path, WRITERS[form](outcomes))
+            write_bytes(path, WRITERS[form](outcomes), overwrite)
     return exit_code(outcomes)
 
 
@@ -127,15 +98,9 @@ def _matches(paths: list[Path], kernels: bool) -> list[Job]:
     return [match(name) for name in names]
 
 
-def _check_same_size(path: Path, result: Array, reference: Array) -> None:
-    if result.shape[:2] != reference.shape[:2]:
-        sizes = [f"{values.shape[1]}x{values.shape[0]}" for values in (result, reference)]
-        raise FileError(f"{path}: is {sizes[0]}, but its reference is {sizes[1]}")
-
-
 def _flow_figures(path: Path, truth_path: Path) -> dict[str, float]:
     flow, reference = read_flow(path), read_flow(truth_path)
-    _check_same_size(path, flow, reference)
+    check_same_size(path, flow, reference)
     known = metrics.known_flow(reference)
     if not known.any():
         raise FileError(f"{truth_path}: all its flow is marked unknown")

@@ -20,11 +20,11 @@ from deblur_cli.core.srgb import to_linear
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.files.config.checkpoint import read_checkpoint, write_checkpoint
 from deblur_cli.files.config.weights import encode_weights, read_weights
-from deblur_cli.files.disk import FileError, check_outputs, write_bytes
+from deblur_cli.files.disk import FileError, check_outputs, real_path, write_bytes
 from deblur_cli.files.folders import NameIndex, list_files
 from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
 from deblur_cli.files.photo.decode import read_photo
-from deblur_cli.learning.weights.descent import STARTS, best, held_back_count
+from deblur_cli.learning.weights.descent import STARTS, best, chosen, held_back_count
 from deblur_cli.learning.weights.examples import Example, given_example, synthetic_example
 from deblur_cli.learning.weights.training import Histories, fingerprint, stages, train
 from deblur_cli.report.logs import print_line, progress_bar
@@ -55,19 +55,23 @@ def learn_weights(
             raise DeblurError(f"{folders[0]}: no picture in it can be learned from")
         run = fingerprint(examples, settings)
         histories = read_checkpoint(checkpoint, run) if resume and checkpoint.exists() else {}
+        is_ours = resume or to.overwrite  # or another run may have started the checkpoint
         for _ in train(
             histories,
             settings,
             lambda loss, label: workers.map(loss, examples, BYTES_PER_WORKER, progress, label),
         ):
-            write_checkpoint(checkpoint, run, histories)
+            write_checkpoint(checkpoint, run, histories, is_ours)
+            is_ours = True
 
     histories = {stage: histories[stage] for stage in stages(settings)}
-    learned = replace(kept, **{stage: best(history).terms for stage, history in histories.items()})
+    learned = replace(kept, **{stage: chosen(histories[stage]).terms for stage in histories})
     made = _describe(settings, len(examples), len(folders) > 1, histories)
-    write_bytes(to.output, encode_weights(learned, made))
-    write_bytes(curve, _loss_curves(histories))
-    checkpoint.unlink()
+    write_bytes(to.output, encode_weights(learned, made), to.overwrite)
+    write_bytes(curve, _loss_curves(histories), to.overwrite)
+    checkpoint.unlink(missing_ok=True)
+    for stage in histories:
+        log.warning("%s", _summary(stage, settings, made[f"{stage}_stage"]))
     print_line(to.output)
     return int(len(examples) < len(jobs))
 
@@ -79,7 +83,7 @@ def _find_examples(folders: list[Path], curve: Path) -> list[Job]:
     return [
         Job(name, (sharp / name, *(index.find(name) for index in indexes)))
         for name in list_files(sharp, leave_out=partners)
-        if (sharp / name).resolve() != curve.resolve()
+        if real_path(sharp / name) != real_path(curve)
     ]
 
 
@@ -110,17 +114,18 @@ def _describe(
     settings: Settings, examples: int, own_blur: bool, histories: Histories
 ) -> dict[str, Any]:
     """How the weights were made, for their file."""
+    blind = settings.blind.model_dump(by_alias=True, exclude_none=True, exclude={"motion"})
     made: dict[str, Any] = {
         "by": f"deblur {version('deblur-cli')} learn-weights",
         "pictures": examples,
         "held_back": held_back_count(examples, settings.learning),
         "blur": "given" if own_blur else "synthetic shake",
-        "blind": settings.blind.model_dump(by_alias=True, exclude_none=True, exclude={"motion"}),
+        "blind": blind | {"estimator": "l0"},  # the networks have no data-term weights to learn
         "learning": settings.learning.model_dump(),
         **dict.fromkeys(("kernel_stage", "image_stage"), f"kept from {settings.weights}"),
     }
     for stage, history in histories.items():
-        ends = {"start": best(history[: len(STARTS)]), "chosen": best(history)}
+        ends = {"start": best(history[: len(STARTS)]), "chosen": chosen(history)}
         made[f"{stage}_stage"] = {
             f"{end}_{name}": float(f"{loss:.5g}")
             for end, iterate in ends.items()
@@ -130,12 +135,23 @@ def _describe(
     return made
 
 
+def _summary(stage: str, settings: Settings, losses: dict[str, float]) -> str:
+    kernel = f"the l0 estimator with the {settings.blind.prior} prior"
+    changes = [
+        f"{words} {losses[f'start_{key}']:g} -> {losses[f'chosen_{key}']:g}"
+        if f"start_{key}" in losses
+        else "no picture held back"
+        for key, words in (("loss", "training loss"), ("held_back_loss", "held-back loss"))
+    ]
+    trained = kernel if stage == "kernel" else "the tv final prior"
+    return f"{stage} stage, trained on {trained}: {', '.join(changes)}"
+
+
 def _loss_curves(histories: Histories) -> bytes:
     charts = {}
     for stage, history in histories.items():
-        descent = [best(history[: len(STARTS)]), *history[len(STARTS) :]]
         charts[f"Loss of the {stage} stage"] = {
-            "training": [each.loss for each in descent],
-            "held back": [each.held_back_loss for each in descent if each.held_back_loss],
+            "training": [each.loss for each in history],
+            "held back": [each.held_back_loss for each in history if each.held_back_loss],
         }
-    return line_charts("step", charts)
+    return line_charts(f"pass; the first {len(STARTS)} try the starts", charts)

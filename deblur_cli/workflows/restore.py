@@ -24,7 +24,7 @@ def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -
     if job.debug_dir:
         from deblur_cli.report.debug import write_trace
 
-        trace = partial(write_trace, job.debug_dir)
+        trace = partial(write_trace, job.debug_dir, overwrite=job.overwrite)
     shots = (shot, _second_shot(settings, job, shot))
     first, second = (each.photo.pixels for each in shots)
     result = deblur_pair(first, second, settings.pair, settings.ogmm, progress, trace)

@@ -39,7 +39,7 @@ def restore_batch(
     if request.report:
         from deblur_cli.report.page import render_page
 
-        write_bytes(request.report, render_page(request.title, outcomes))
+        write_bytes(request.report, render_page(request.title, outcomes), request.overwrite)
     if not request.is_batch:
         return outcomes[0].exit_code
     counts = Counter(outcome.status for outcome in outcomes)

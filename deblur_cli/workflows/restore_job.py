@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from deblur_cli.batch.plan import PREVIEW_SIDE, Job, Request
+from deblur_cli.batch.plan import Job, Request
+from deblur_cli.batch.preview import preview_span
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.srgb import to_encoded, to_linear
@@ -90,12 +91,7 @@ def _first_shot(job: Job, request: Request, max_megapixels: float) -> Shot:
     x, y = request.preview_at or (width // 2, height // 2)
     if not (0 <= x < width and 0 <= y < height):
         raise SettingsError(f"the preview's centre {x},{y} is outside {width}x{height}")
-
-    def span(centre: int, length: int) -> slice:
-        start = max(0, min(centre - PREVIEW_SIDE // 2, length - PREVIEW_SIDE))
-        return slice(start, min(length, start + PREVIEW_SIDE))
-
-    return Shot.of(photo, (span(y, height), span(x, width)))
+    return Shot.of(photo, (preview_span(y, height), preview_span(x, width)))
 
 
 def _pictures(photo: Photo, restored: Restored) -> Pictures:

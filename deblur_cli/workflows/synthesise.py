@@ -33,9 +33,10 @@ def synthesise_files(source: Path, to: Request, settings: Settings, workers: Wor
         raise SettingsError(f"{to.output}: synth writes several files, so -o must be a folder")
     if source.is_dir():
         names = list_files(source, leave_out=[to.output, *(to.output / tree for tree in TREES)])
-        jobs = [Job(name, (source / name,)) for name in names]
+        jobs = [Job(name, (source / name,), overwrite=to.overwrite) for name in names]
     else:
-        jobs = [Job(Path("piped" if source == PIPE else source.name), (source,))]
+        name = Path("piped" if source == PIPE else source.name)
+        jobs = [Job(name, (source,), overwrite=to.overwrite)]
     claims = [(path, job.inputs[0]) for job in jobs for path in _outputs(to, settings, job)]
     check_claims(claims)
     check_outputs(dict(claims), (job.inputs[0] for job in jobs), to.overwrite)

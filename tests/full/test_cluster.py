@@ -1,4 +1,4 @@
-"""Batches and learning on a real Dask scheduler with two worker processes, on loopback."""
+"""Batches and learning on a real Dask scheduler with worker processes, on loopback."""
 
 import json
 import subprocess
@@ -15,10 +15,10 @@ DEBLUR = (sys.executable, "-m", "deblur_cli")
 
 
 @pytest.fixture
-def cluster(tmp_path_factory):
-    """The scheduler's address and the workers' processes, which run in a folder of their own."""
+def cluster(request, tmp_path_factory):
+    """The scheduler's address and the processes, its own last. They run in another folder."""
     folder = tmp_path_factory.mktemp("cluster")
-    processes = []
+    processes, workers = [], getattr(request, "param", 2)
 
     def start(*args):
         command = [sys.executable, "-m", "dask", *args, "--host", "127.0.0.1", "--no-dashboard"]
@@ -32,11 +32,11 @@ def cluster(tmp_path_factory):
             assert processes[0].poll() is None
             time.sleep(0.1)
         address = json.loads(listing.read_text())["address"]
-        for _ in range(2):
+        for _ in range(workers):
             start("worker", address, "--nthreads", "1", "--no-nanny")
         with Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address, processes[1:]
+            client.wait_for_workers(workers, timeout=120)
+        yield address, processes[::-1]
     finally:
         for process in processes:
             process.kill()
@@ -71,6 +71,29 @@ def test_a_bad_file_costs_only_itself(cluster, shoot):
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == 1 and "failed: 3.png" in run.stderr
     assert len(files_under("out")) == 23
+
+
+@pytest.mark.parametrize("cluster", [1], indirect=True)
+def test_a_lone_worker_with_one_thread_does_the_work(cluster, shoot):
+    script = "from deblur_cli import __main__, nonblind; del nonblind.deconvolve; __main__.main()"
+    batch = ("nonblind", "in", "disk:2", *QUICK, "-o", "out", "--scheduler", cluster[0])
+    subprocess.run([sys.executable, "-c", script, *batch], check=True, timeout=300)
+    assert len(files_under("out")) == 24
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_a_lost_scheduler_leaves_a_summary_and_a_report(cluster, shoot, ending):
+    address, processes = cluster
+    batch = ("nonblind", "in", "disk:2", "-o", "out", "--report", "page.html")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*DEBLUR, *batch, "--scheduler", address], **pipes) as run:
+        run.stdout.readline()
+        getattr(processes[-1], ending)()
+        errors = run.communicate(timeout=120)[1]
+    done = len(files_under("out"))
+    assert run.returncode == 1 and "Traceback" not in errors, errors
+    assert f"24 pictures: {done} deblurred, {24 - done} failed" in errors
+    assert "was lost" in Path("page.html").read_text()
 
 
 def test_learning_gives_the_same_weights_as_a_local_run(deblur, cluster, photograph):

@@ -16,9 +16,9 @@ class _Checkpoint(BaseModel):
     stages: Histories
 
 
-def write_checkpoint(path: Path, fingerprint: str, stages: Histories) -> None:
+def write_checkpoint(path: Path, fingerprint: str, stages: Histories, overwrite: bool) -> None:
     content = _Checkpoint(version=1, fingerprint=fingerprint, stages=stages)
-    write_bytes(path, content.model_dump_json(indent=1).encode())
+    write_bytes(path, content.model_dump_json(indent=1).encode(), overwrite)
 
 
 def read_checkpoint(path: Path, fingerprint: str) -> Histories:

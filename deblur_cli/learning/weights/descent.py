@@ -71,5 +71,10 @@ def summarise(
 
 
 def best(history: Sequence[Iterate]) -> Iterate:
-    """By the training loss, so that the held-back loss stays an honest check."""
+    """By the training loss, which alone steers the descent."""
     return min(history, key=lambda iterate: iterate.loss)
+
+
+def chosen(history: Sequence[Iterate]) -> Iterate:
+    """The weights to keep: the best on the held-back examples, if there are any."""
+    return min(history, key=lambda iterate: (iterate.held_back_loss or 0, iterate.loss))
