@@ -6,6 +6,11 @@ class DeblurError(Exception):
 
     exit_code = 1
 
+    def __init__(self, *args: object, **facts: float) -> None:
+        """`facts` are what was measured all the same."""
+        super().__init__(*args)
+        self.facts = facts
+
 
 class SettingsError(DeblurError):
     """A setting or an option is wrong."""
@@ -14,6 +19,6 @@ class SettingsError(DeblurError):
 
 
 class NoCredibleKernelError(DeblurError):
-    """The picture is blurred, but no estimate of the blur passed the checks."""
+    """The picture is blurred, but no estimate of the blur is expected to improve it."""
 
     exit_code = 4

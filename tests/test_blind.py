@@ -6,9 +6,10 @@ import pytest
 from fixtures import blurred, scene_of
 
 from deblur_cli.blind import deblur_blind
+from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform import search as pyramid_search
-from deblur_cli.blind.uniform.search import FEW_EDGES, Candidate
-from deblur_cli.blind.verdict import Sharpness, judge_kernel
+from deblur_cli.blind.uniform.search import search
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import DEFAULT
 from deblur_cli.core.kernels import centre_of_mass, disk_kernel, line_kernel, recentred
@@ -74,7 +75,7 @@ def test_a_wide_blur_is_found_at_a_reduced_scale(grey, monkeypatch):
     monkeypatch.setattr(pyramid_search, "AMPLE_SIDE", 20)
     kernel = cv2.resize(SHAKE, (35, 35))
     shot = noisy(blurred(cv2.resize(grey, None, fx=2, fy=2), kernel / kernel.sum()))
-    candidate = pyramid_search.search(scene_of(shot), uniform(), DEFAULT.kernel, no_progress)
+    candidate = search(scene_of(shot), None, uniform(), DEFAULT.kernel, no_progress)[0]
     assert candidate.level > 0
     assert kernel_similarity(candidate.at(0).kernel, kernel) > 0.9
 
@@ -112,20 +113,21 @@ def test_a_flat_picture_has_nothing_to_undo(level):
     assert deblur_blind(np.full((300, 400), level, np.float32)).status == "sharp"
 
 
-def test_a_wrong_kernel_is_doubted(grey):
+def test_only_the_true_kernel_scores_above_no_blur(grey):
     kernel = recentred(line_kernel(15, 0.6))
-    scene = scene_of(noisy(blurred(grey, kernel)))
-    verdicts = [
-        judge_kernel(scene, Candidate(k, 0, FEW_EDGES), Sharpness(scene))
-        for k in (kernel, kernel[::-1])
-    ]
-    assert verdicts == ["credible", "doubtful"]
+    true, *wrong = candidates = [Candidate(k, 0) for k in (kernel, kernel[::-1], disk_kernel(9))]
+    scorer = Scorer(scene_of(noisy(blurred(grey, kernel))), candidates)
+    assert scorer.score(true) > 1 > 0 > max(map(scorer.score, wrong))
 
 
-def test_no_credible_kernel_raises_with_advice(grey):
-    shot = noisy(blurred(grey, disk_kernel(8)))
-    with pytest.raises(NoCredibleKernelError, match="--region"):
-        deblur_blind(shot, uniform(kernel_size=3))
+def test_a_blur_that_nothing_improves_is_refused_unless_forced(grey, monkeypatch):
+    shot = noisy(blurred(grey, SHAKE))
+    monkeypatch.setattr(Scorer, "score", lambda *_: -3.0)
+    with pytest.raises(NoCredibleKernelError, match=r"--region.*--force") as refusal:
+        deblur_blind(shot, uniform(), TV)
+    assert refusal.value.facts["blurred_share"] > 0.8
+    forced = deblur_blind(shot, uniform(force=True), TV)
+    assert (forced.status, forced.confidence < 0.5) == ("deblurred", True)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from scipy.ndimage import convolve
 from scipy.optimize import nnls
 
 from deblur_cli.blind import kernel_fit
-from deblur_cli.blind.cost import SparsityCost
+from deblur_cli.blind.cost import latent_costs
 from deblur_cli.blind.uniform.parametric import parametric_blurs
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017
@@ -105,14 +105,20 @@ def test_dark_channel_prior_darkens_only_the_darkest_pixel_of_a_patch():
 @pytest.mark.parametrize("kernel", [disk_kernel(4.3), recentred(line_kernel(17, 0.6))])
 def test_simple_blurs_are_read_from_the_cepstrum(photograph, kernel):
     crops = scene_of(blurred(photograph, kernel)).crops(0, 0, 1)
-    assert max(kernel_similarity(found, kernel) for found in parametric_blurs(crops, 50)) > 0.9
+    assert (
+        max(kernel_similarity(found, kernel) for found in parametric_blurs(crops, 50).values())
+        > 0.9
+    )
 
 
-def test_evidence_prefers_the_true_kernel_to_none_and_to_a_wrong_one(photograph):
+def test_the_true_kernel_gives_the_sparsest_latent_image(photograph):
     kernel = recentred(line_kernel(11, 0.6))
-    judge = SparsityCost(scene_of(blurred(photograph, kernel)).crops(0, 0, 1)[0])
-    candidates = identity_kernel(), kernel[::-1], disk_kernel(5)
-    assert judge.cost(kernel) < min(map(judge.cost, candidates)) - 0.05
+    crop = scene_of(blurred(photograph, kernel)).crop(0)
+    true, *wrong = (
+        latent_costs(crop, k, (0, 0)) @ (1, 0, 0.27)
+        for k in (kernel, identity_kernel(), kernel[::-1], disk_kernel(5))
+    )
+    assert true < min(wrong) - 0.05
 
 
 def test_crops_go_to_edges_in_all_directions_rather_than_stripes(photograph):

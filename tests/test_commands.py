@@ -169,7 +169,7 @@ def test_a_sharp_jpeg_is_not_compressed_again(deblur, photograph):
 
 
 def test_no_credible_kernel_exits_4_and_writes_nothing(deblur, photograph, monkeypatch):
-    def give_up(image, settings, *_):
+    def give_up(image, settings, *_, **__):
         raise NoCredibleKernelError(f"none at focal length {settings.focal_length:.0f}")
 
     monkeypatch.setattr(blind, "deblur_blind", give_up)

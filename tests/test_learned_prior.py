@@ -113,6 +113,6 @@ def test_smoothness_trades_grain_for_smoothness(photograph):
 def test_very_wide_poses_are_undone_at_a_reduced_size(photograph, monkeypatch):
     monkeypatch.setattr(engine, "AMPLE_REACH", 7)
     poses = shake_poses(np.random.default_rng(3), photograph.shape, 15, 2)
-    assert engine._resolved_scale(poses) < 0.8
+    assert engine._resolved_scale(poses, NonblindSettings()) < 0.8
     blurred = pose_blur(photograph, poses)
     assert psnr(restored(blurred, poses), photograph) > psnr(blurred, photograph) + 4

@@ -6,10 +6,11 @@ from fixtures import blurred, scene_of
 from skimage import data
 
 from deblur_cli.blind import deblur_blind
+from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.poses import search as nonuniform_search
 from deblur_cli.blind.poses.fit import cut_cells, fit_poses
 from deblur_cli.blind.poses.lattice import enlarged, pruned_poses, with_neighbours
-from deblur_cli.blind.zero_correlation import FrameZeros
+from deblur_cli.blind.score import Scorer
 from deblur_cli.core.grid import Grid, gradient
 from deblur_cli.core.kernels import identity_kernel
 from deblur_cli.core.operators.pose_blur import PoseBlur
@@ -57,7 +58,7 @@ def test_roll_is_found_unasked_and_the_result_is_at_the_mean_pose():
 
 
 def test_uniform_blur_is_not_searched_for_poses_in_earnest(monkeypatch):
-    monkeypatch.delattr(nonuniform_search.PoseSearch, "best_of")
+    monkeypatch.delattr(nonuniform_search.PoseSearch, "from_trial")
     assert kernel_similarity(deblur_blind(SHIFTED, nonblind=TV).blur, MIDDLE) > 0.85
 
 
@@ -68,14 +69,12 @@ def test_poses_can_be_asked_for():
     assert psnr(forced.image, SHARP[part]) > psnr(SHIFTED[part], SHARP[part]) + 2
 
 
-def test_the_judge_prefers_the_blur_that_happened():
-    uniform = PoseWeights.from_kernel(MIDDLE, SHARP.shape)
-    rolled, shifted, sharp = (
-        FrameZeros(scene_of(image), SHAKE) for image in (ROLLED, SHIFTED, SHARP)
-    )
-    assert rolled.correlation(SHAKE) > rolled.correlation(uniform) + 0.1
-    assert shifted.correlation(uniform) > shifted.correlation(SHAKE) + 0.1
-    assert abs(sharp.correlation(SHAKE)) < 0.1
+def test_the_score_prefers_the_blur_that_happened():
+    both = poses, kernel = Candidate(SHAKE, 0, "poses"), Candidate(MIDDLE, 0)
+    rolled, shifted, sharp = (Scorer(scene_of(image), both) for image in (ROLLED, SHIFTED, SHARP))
+    assert rolled.ranked(both) == [poses, kernel]
+    assert shifted.ranked(both) == [kernel, poses]
+    assert max(map(sharp.score, both)) < 0
 
 
 def test_candidates_stay_within_the_size_limit():

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from deblur_cli.analysis.blur_map import BlurMap
 from deblur_cli.analysis.clipping import is_white_background
 from deblur_cli.analysis.crops import CropPicker
 from deblur_cli.analysis.levels import Levels
@@ -18,9 +19,13 @@ MOST_NOISE = 0.06
 
 
 class Analysis:
-    """Of a float32 (H, W) or (H, W, 3) `image` of any range. `picture` is it with white at 1."""
+    """Of a float32 (H, W) or (H, W, 3) `image` of any range. `picture` is it with white at 1.
 
-    def __init__(self, image: Array) -> None:
+    `from_camera` says that the file bears a camera's exposure data.
+    """
+
+    def __init__(self, image: Array, from_camera: bool = False) -> None:
+        self.from_camera = from_camera
         levels, noise = Levels.of(image), white_noise(image)
         self.levels = replace(levels, span=max(levels.span, noise / MOST_NOISE))
         self.picture = self.levels.normalise(image)
@@ -36,3 +41,18 @@ class Analysis:
     @cached_property
     def crops(self) -> CropPicker:
         return CropPicker(self.grey, self.clipped)
+
+    @cached_property
+    def blur_map(self) -> BlurMap:
+        return BlurMap(self.grey[0])
+
+    @property
+    def log_clipped_share(self) -> float:
+        return float(np.log(self.clipped[self.grey.level_of(256)].mean() / 255 + 1e-4))
+
+    @property
+    def is_flat(self) -> bool:
+        return bool(np.ptp(self.grey[self.grey.level_of(256)]) < 1e-4)
+
+    def share_above(self, value: float) -> float:
+        return float(np.mean(self.picture[::4, ::4] > value))

@@ -1,46 +1,97 @@
-"""Did the blur happen in linear light, or on the stored values?"""
+"""Did the blur happen in linear light, or on the stored values? The one test, for every command."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from deblur_cli.analysis.clipping import trust_away_from
 from deblur_cli.analysis.crops import PLACES, spread_windows
+from deblur_cli.analysis.noise import coarse_noise
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
 from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.grid import Grid
+from deblur_cli.core.operators.uniform import Penalty, UniformBlur
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
-from deblur_cli.core.srgb import Tone, to_linear
+from deblur_cli.core.srgb import Tone, to_encoded, to_linear
+from deblur_cli.networks.calibration import Features, predict
 from deblur_cli.networks.constants import CLIPPED
 
 # A smaller crop has too few frequencies to show a pattern.
 SMALLEST_SIDE = 24
+# Cameras blur light. Their data make that this much likelier, in log odds, but edited copies of
+# their files keep those data too.
+CAMERA_EVIDENCE = 2.5
 
 
-def choose_tone(blurred: Array, blur: Blur, noise: float) -> Tone:
-    """The values in which the blur's zeros show best: a tone curve after it fills them.
+def choose_tone(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Tone:
+    """`blurs` holds the known blur, or one estimate for each tone, since each favours its own.
 
-    `blurred` has white at 1, and `noise` is its `effective_noise`.
+    `noise` is the picture's `effective_noise`.
     """
-    return "linear" if linear_lead(blurred, blur, noise) > 0 else "encoded"
+    log_odds = predict("linear", tone_features(analysis, blurs, noise))
+    return "linear" if log_odds + CAMERA_EVIDENCE * analysis.from_camera > 0 else "encoded"
 
 
-def linear_lead(blurred: Array, blur: Blur, noise: float) -> float:
-    """How much better the zeros correlate in linear light than on the stored values."""
-    shrink = max(1.0, max(blur_reach(blur)) / LONGEST_REACH)
-    side = min(round(SIDE * shrink), min(blurred.shape[:2]) * 3 // 4)
+def tone_features(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Features:
+    """The blur's zeros; then what betrays a camera: clipped lights, and its kind of noise."""
+    places, white = analysis.blur_map.merged, analysis.white_noise + 1e-3
+    in_light, as_stored, residual = _trials(analysis, blurs, noise)
+    return {
+        "lead": math.asinh(20 * (in_light - as_stored)),
+        "sure_lead": math.asinh(100 * (in_light - as_stored) * max(in_light, as_stored, 0) ** 2),
+        "zeros": max(in_light, as_stored),
+        "residual": math.asinh(3 * residual),
+        "edges": places.mean(places.linear),
+        "clipped": analysis.log_clipped_share,
+        # Blown lights are wholly white, where a white ground keeps its noise.
+        "nearly_white": math.sqrt(analysis.share_above(0.96) - analysis.share_above(0.997)),
+        "white_background": analysis.has_white_background,
+        "is_grey": analysis.picture.ndim == 2,
+        "brightness": float(analysis.grey[analysis.grey.level_of(SIDE)].mean()),
+        "white_noise": math.log(white),
+        "coarse_noise": math.log((coarse_noise(analysis.green, 2) + 1e-3) / white),
+        "effective_noise": math.log(noise / white),
+    }
+
+
+def _trials(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> list[float]:
+    """The zeros' correlation in linear light and on the stored values, since a tone curve after a
+    blur fills them; then the log ratio of what a deconvolution in each leaves unexplained."""
+    picture = analysis.picture
+    shrink = max(1.0, max(blur_reach(blurs[0])) / LONGEST_REACH)
+    side = min(round(SIDE * shrink), min(picture.shape[:2]) * 3 // 4)
     small = (round(side / shrink),) * 2
     if small[0] < SMALLEST_SIDE:
-        return 0.0
+        return [0.0, 0.0, 0.0]
     # Crops that mostly overlap would add time and no evidence.
-    places = (0.5,) if max(blurred.shape[:2]) < 1.5 * side else PLACES
-    windows = spread_windows(blurred.shape, side, places)
-    kernels = [
-        PoseWeights.from_kernel(kernel_at(blur, window), (side, side))
-        .scaled(small)
-        .local_kernel(0, 0)
-        for window in windows
-    ]
-    encoded = [resize(to_grey(blurred[window]), small) for window in windows]
-    linear = [resize(to_grey(to_linear(blurred[window])), small) for window in windows]
+    places = (0.5,) if max(picture.shape[:2]) < 1.5 * side else PLACES
+    windows = spread_windows(picture.shape, side, places)
+    encoded = [resize(to_grey(picture[window]), small) for window in windows]
+    linear = [resize(to_grey(to_linear(picture[window])), small) for window in windows]
     clipped = [crop > CLIPPED for crop in encoded]
     gain = float(np.std(linear) / (np.std(encoded) + 1e-9))
-    in_light = SpectralZeros(linear, clipped, gain * noise / shrink).correlation(kernels)
-    as_stored = SpectralZeros(encoded, clipped, noise / shrink).correlation(kernels)
-    return in_light - as_stored
+    in_light = SpectralZeros(linear, clipped, gain * noise / shrink)
+    as_stored = SpectralZeros(encoded, clipped, noise / shrink)
+    total = np.zeros(3)
+    for blur in blurs:
+        local = (PoseWeights.from_kernel(kernel_at(blur, w), (side, side)) for w in windows)
+        kernels = [poses.scaled(small).local_kernel(0, 0) for poses in local]
+        crops = list(zip(linear, encoded, kernels, strict=True))[::2]
+        residuals = np.sum([_residuals(*crop, noise / shrink) for crop in crops], axis=0) + 1e-4
+        ratio = np.log(residuals[0] / residuals[1])
+        total += in_light.correlation(kernels), as_stored.correlation(kernels), ratio
+    return list(total / len(blurs))
+
+
+def _residuals(linear: Array, encoded: Array, kernel: Array, noise: float) -> list[float]:
+    """In stored values, after a Wiener filter in each tone. The wrong one rings below black."""
+    grid = Grid.around(linear.shape, tuple(side + 16 for side in kernel.shape))
+    operator, penalty = UniformBlur(kernel, grid), Penalty(max(2e-3, 60 * noise**2))
+    in_light, as_stored = (
+        grid.crop(operator.forward(np.maximum(operator.wiener(grid.pad(crop), penalty), 0)))
+        for crop in (linear, encoded)
+    )
+    trust = trust_away_from(encoded > CLIPPED, 4)
+    return [np.mean(np.abs(fit - encoded) * trust) for fit in (to_encoded(in_light), as_stored)]

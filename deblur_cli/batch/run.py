@@ -92,7 +92,7 @@ def _failure(job: Job, error: Exception) -> Outcome:
         error = DeblurError(f"unexpected {type(error).__name__}: {detail} (-v shows where)")
     message = str(error) if isinstance(error, FileError) else f"{job.inputs[0]}: {error}"
     status = "no-kernel" if isinstance(error, NoCredibleKernelError) else "failed"
-    return Outcome(status, error=message, exit_code=error.exit_code)
+    return Outcome(status, error.facts, error=message, exit_code=error.exit_code)
 
 
 def _placed(job: Job, outcome: Outcome) -> Outcome:

@@ -1,8 +1,8 @@
-"""How well a kernel explains a picture, by a measure that does not favour "no blur".
+"""How well a blur explains a crop, by measures that do not favour "no blur".
 
 The energy that the search minimises is often lowest for the identity kernel, because blur makes
-gradients smaller. The ratio of their 1-norm to their 2-norm does not fall with blur, so it costs_on
-the latent image here, together with what that image leaves unexplained.
+gradients smaller. The ratio of their 1-norm to their 2-norm does not fall with blur (Krishnan, Tay
+and Fergus 2011), so it rates the latent image here, beside what that image leaves unexplained.
 """
 
 import cv2
@@ -12,47 +12,26 @@ from deblur_cli.blind.alternation import LEAST_LAMBDA_PER_VARIANCE, Canvas
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.operators.uniform import UniformBlur
+from deblur_cli.core.operators.pose_blur import blur_operator
+from deblur_cli.core.poses import Blur, blur_reach
 from deblur_cli.settings.blind import BlindSettings
 
 LAMBDA = 1e-3
-# Fitted so that the cost ranks candidate kernels as the quality of their restorations does.
-RESIDUAL_WEIGHT = 0.27
-CLIPPED_DISTANCE = 7
 
 
-def taper(crop: Crop) -> Array:
-    """Weights that fade towards the frame's edge and towards clipped pixels."""
-    distances = (
-        np.minimum(np.arange(n) + 0.5, n - 0.5 - np.arange(n)) / n for n in crop.grey.shape
+def latent_costs(crop: Crop, blur: Blur, corner: tuple[int, int]) -> Array:
+    """Logs of the latent image's norm ratio, of its gradients' 1-norm, and of its residual.
+
+    `corner` is the crop's first row and column in the picture.
+    """
+    lambda_ = max(LAMBDA, LEAST_LAMBDA_PER_VARIANCE * crop.noise**2)
+    canvas = Canvas(crop, tuple(2 * reach + 1 for reach in blur_reach(blur)))
+    operator = blur_operator(blur, canvas.grid, origin=corner)
+    latent, _, _ = canvas.sharpen(operator, BlindSettings.model_construct(lambda_=lambda_), 0)
+    lengths, weights = canvas.grid.crop(cv2.magnitude(*gradient(latent))), crop.taper
+    one, two, residual = (
+        np.vdot(weights, values) / weights.sum() + 1e-8
+        for values in (lengths, lengths**2, canvas.residual() ** 2)
     )
-    rows, columns = (np.sin(np.pi / 2 * np.minimum(4 * d, 1), dtype=np.float32) for d in distances)
-    weights: Array = np.outer(rows**2, columns**2) * (crop.trust(CLIPPED_DISTANCE) + 1e-3)
-    return weights
-
-
-class SparsityCost:
-    """The judge of kernels on one crop, or on the part of it that `weights` picks."""
-
-    def __init__(self, crop: Crop, weights: Array | None = None) -> None:
-        self._crop = crop
-        weights = taper(crop) if weights is None else weights
-        self._weights = weights / weights.sum()
-        self._settings = BlindSettings().model_copy(
-            update={"lambda_": max(LAMBDA, LEAST_LAMBDA_PER_VARIANCE * crop.noise**2)}
-        )
-
-    def cost(self, kernel: Array) -> float:
-        """Lower is better. A lead of 0.03 picks the better of two kernels three times in four."""
-        canvas = Canvas(self._crop, kernel.shape)
-        latent, _, _ = canvas.sharpen(UniformBlur(kernel, canvas.grid), self._settings, 0)
-        lengths = canvas.grid.crop(cv2.magnitude(*gradient(latent)))
-        one, two, residual = (
-            float(np.vdot(self._weights, values)) + 1e-12
-            for values in (lengths, lengths**2, canvas.residual() ** 2)
-        )
-        return float(np.log(one / two**0.5) + RESIDUAL_WEIGHT * np.log(residual))
-
-
-def mean_cost(costs_on: list[SparsityCost], kernel: Array) -> float:
-    return sum(judge.cost(kernel) for judge in costs_on) / len(costs_on)
+    costs: Array = np.log([one / two**0.5, one, residual])
+    return costs

@@ -1,14 +1,15 @@
-"""Blind deblurring from end to end: estimate the blur, check it, then remove it."""
+"""Blind deblurring from end to end: analyse, propose, choose, restore."""
 
+import logging
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.picture import Analysis
-from deblur_cli.blind.poses.choice import estimate_poses
-from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.uniform.refinement import refinement, settle_tone
-from deblur_cli.blind.uniform.search import Candidate, search
-from deblur_cli.blind.verdict import CRISP, Sharpness, judge_kernel
+from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.proposals import propose_kernels, propose_poses
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import recentred
@@ -17,23 +18,34 @@ from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
+from deblur_cli.networks.calibration import predict
 from deblur_cli.nonblind.engine import restore
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
+log = logging.getLogger(__name__)
+
 DEFAULT_SETTINGS = BlindSettings()
 DEFAULT_NONBLIND = NonblindSettings()
 SMALLEST_SIDE = 16
+# Where the map gives lower log odds of a blur than these, none is looked for.
+LEAST_LOG_ODDS = -3.0
 
 
 @dataclass(frozen=True)
 class BlindResult:
-    """A sharp picture is returned as it came, with no blur and no tone."""
+    """A sharp picture is returned as it came, with no blur and no tone.
+
+    `confidence` is the chance that the status is right: that the result is better than the input,
+    or that the picture has a sharp subject. `blurred_share` is that of the input. Both run to 1.
+    """
 
     image: Array
     blur: Blur | None
     status: Literal["deblurred", "sharp"]
     tone: Tone | None
+    confidence: float
+    blurred_share: float
 
 
 def deblur_blind(
@@ -42,26 +54,49 @@ def deblur_blind(
     nonblind: NonblindSettings = DEFAULT_NONBLIND,
     weights: Weights = DEFAULT,
     progress: Progress = no_progress,
+    *,
+    from_camera: bool = False,
 ) -> BlindResult:
-    """Remove an unknown blur from an (H, W) or (H, W, 3) picture of any range.
+    """Remove an unknown blur from an (H, W) or (H, W, 3) picture of any range (Pan et al. 2017).
 
-    The result sits at the exposure's mean pose. Raises NoCredibleKernelError if the picture is not
-    sharp, yet no estimate explains it better than no blur does.
+    The result sits at the exposure's mean pose. `from_camera` is as in `deconvolve`. Raises
+    NoCredibleKernelError if the picture is blurred, yet no candidate is expected to improve it.
     """
     blurred = checked_image(blurred)
     window = _region(blurred.shape, settings)
-    analysis = Analysis(blurred)
-    part = Analysis(analysis.picture[window]) if settings.region else analysis
-    found = _estimate(part, settings, nonblind, weights.kernel, progress)
-    if found is None:
-        return BlindResult(blurred, None, "sharp", None)
-    blur, tone = found
-    if isinstance(blur, PoseWeights):
-        blur = blur.reframed(blurred.shape, (window[0].start, window[1].start))
-    restored = restore(
-        analysis, blur, nonblind.model_copy(update={"tone": tone}), weights, progress
-    )
-    return BlindResult(restored.image, blur, "deblurred", restored.tone)
+    analysis = Analysis(blurred, from_camera)
+    part = Analysis(analysis.picture[window], from_camera) if settings.region else analysis
+    if part.is_flat:
+        return BlindResult(blurred, None, "sharp", None, 1.0, 0.0)
+    log_odds, share = part.blur_map.blurred_log_odds, round(part.blur_map.blurred_share, 3)
+    log.debug("the map gives log odds of %.1f for a blur, over %.0f%%", log_odds, 100 * share)
+    untouched = BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
+    if log_odds < LEAST_LOG_ODDS and not settings.force:
+        return untouched
+
+    given = None if nonblind.tone == "auto" else nonblind.tone
+    best, tone, score = _choose(part, given, settings, weights.kernel, progress)
+    confidence = _chance(predict("improves", {"score": score}))
+    if confidence < 0.5 and not settings.force:
+        if log_odds < 0:
+            return untouched
+        raise NoCredibleKernelError(
+            "blurred, but no credible kernel was found: try --region on a part with clear edges,"
+            " --kernel-size, or --force for the best attempt",
+            blurred_share=share,
+            confidence=round(1 - confidence, 3),
+        )
+    if isinstance(best.blur, PoseWeights):
+        blur: Blur = best.blur.reframed(blurred.shape, (window[0].start, window[1].start))
+    else:
+        blur = recentred(best.at(0).kernel, 0, settings.kernel_size)
+    toned = nonblind.model_copy(update={"tone": tone})
+    image = restore(analysis, blur, toned, weights, progress).image
+    return BlindResult(image, blur, "deblurred", tone, confidence, share)
+
+
+def _chance(log_odds: float) -> float:
+    return round(float(chance(np.array(log_odds))), 3)
 
 
 def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
@@ -90,38 +125,15 @@ def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
     return slice(top, top + height), slice(left, left + width)
 
 
-def _estimate(
-    analysis: Analysis,
-    settings: BlindSettings,
-    nonblind: NonblindSettings,
-    terms: Terms,
-    progress: Progress,
-) -> tuple[Blur, Tone] | None:
-    """The blur and its tone, or None for a sharp picture."""
-    scene = Scene(analysis, "encoded", settings.kernel_size)
-    sharpness = Sharpness(scene)
-    if scene.is_flat or (sharpness.width < CRISP and settings.motion != "nonuniform"):
-        return None
-    candidate = search(scene, settings, terms, progress)
-    scenes: dict[Tone, Scene] = {}
-    if nonblind.tone != "linear":
-        scenes["encoded"] = scene
-    if nonblind.tone != "encoded":
-        scenes["linear"] = Scene(analysis, "linear", settings.kernel_size)
-    tone, candidate = settle_tone(analysis, scenes, candidate, settings, terms)
-    candidate = refinement(scenes[tone], candidate, settings, terms)
-    poses = estimate_poses(scenes, candidate.poses(scene), tone, settings, terms, progress)
-    if poses is not None:
-        return poses
-    guided = settings.region is not None or settings.kernel_size is not None
-    verdict = judge_kernel(scenes[tone], candidate, sharpness, guided)
-    if verdict == "doubtful":
-        raise NoCredibleKernelError(
-            "no credible blur kernel was found: try --region on a part with clear edges,"
-            " --kernel-size, or --prior text for a page"
-        )
-    return (_centred(candidate, settings), tone) if verdict == "credible" else None
-
-
-def _centred(candidate: Candidate, settings: BlindSettings) -> Array:
-    return recentred(candidate.at(0).kernel, 0, settings.kernel_size)
+def _choose(
+    analysis: Analysis, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
+) -> tuple[Candidate, Tone, float]:
+    """The best candidate, its tone, and its score."""
+    kernels = propose_kernels(analysis, tone, settings, terms, progress)
+    score, best = kernels.scorer.score, kernels.candidates[0]
+    if poses := propose_poses(kernels, settings, terms, progress):
+        # Poses that were asked for need only beat "no blur".
+        bar = min(score(best), 0) if settings.motion == "nonuniform" else score(best)
+        best = poses if score(poses) > bar else best
+    log.debug("best candidate: %s, with a score of %.1f", best.kind, score(best))
+    return best, kernels.scene.tone, score(best)

@@ -12,7 +12,7 @@ from deblur_cli.commands.deblurring import RESTORING_FLAGS, output_options, run
 from deblur_cli.commands.options import PATH, settings_options, worker_options
 from deblur_cli.settings.model import Settings
 
-ESTIMATING_FLAGS = ("blind.kernel_size", "blind.motion", "blind.prior", "blind.region")
+ESTIMATING_FLAGS = [f"blind.{key}" for key in ("force", "kernel_size", "motion", "prior", "region")]
 
 
 @click.command()
@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Find the blur in BLURRED, a picture or a folder, and remove it.
 
-    A sharp picture comes back unchanged. If no credible kernel is found, nothing is written and
-    the exit code is 4.
+    A picture with a sharp subject comes back unchanged. If nothing is expected to improve a blurred
+    one, nothing is written and the exit code is 4. --force writes the best attempt in both cases.
 
     \b
     Examples:

@@ -124,6 +124,8 @@ def _flag(key: str) -> dict[str, Any]:
     field = FIELDS[key]
     default = "" if field.default in (None, "default") else f"  [default: {field.default}]"
     described: dict[str, Any] = {"help": f"{field.description}{default}"}
+    if field.annotation is bool:
+        return {"help": field.description, "is_flag": True, "default": None}
     if words := choices(key):
         return described | {"type": click.Choice(words, case_sensitive=False)}
     return described | {

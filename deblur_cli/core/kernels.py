@@ -1,6 +1,7 @@
 """Blur kernels: non-negative float32 arrays that sum to 1, with the origin at their middle tap."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -45,11 +46,22 @@ def centre_of_mass(kernel: Array) -> Array:
     return centre
 
 
+def covariance(kernel: Array) -> Array:
+    """The second moments xx, xy and yy about the centre of mass, in square pixels."""
+    moments = cv2.moments(kernel)
+    return np.array([moments[name] / moments["m00"] for name in ("mu20", "mu11", "mu02")])
+
+
 def spread(kernel: Array) -> float:
     """Standard deviation along the longest axis, in pixels."""
-    moments = cv2.moments(kernel)
-    second = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
-    return float(np.sqrt(max(np.linalg.eigvalsh(second)[-1], 0) / moments["m00"]))
+    xx, xy, yy = covariance(kernel)
+    return math.sqrt(max((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), 0))
+
+
+def thickness(kernel: Array) -> float:
+    """The diameter of the widest disk that fits inside the kernel's brighter parts, in pixels."""
+    bright = np.pad(kernel > kernel.max() / 5, 1).astype(np.uint8)
+    return 2 * float(cv2.distanceTransform(bright, cv2.DIST_L2, 5).max()) - 1
 
 
 def pruned(kernel: Array, faintest: float, smallest_island: float) -> Array:
@@ -88,3 +100,9 @@ def rescaled(kernel: Array, factor: float = 1.0) -> Array:
     source = np.array([[step, 0, column - width // 2 * step], [0, step, row - height // 2 * step]])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return normalised(np.maximum(cv2.warpAffine(kernel, source, (width, height), flags=flags), 0))
+
+
+def reduced_kernel(kernel: Array, factor: float) -> Array:
+    """The same blur and the same shift, in a picture reduced by a `factor` under 1."""
+    poses = PoseWeights.from_kernel(kernel, (1, 1))
+    return normalised(replace(poses, poses=poses.poses * factor).local_kernel(0, 0))

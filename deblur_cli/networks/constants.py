@@ -32,3 +32,9 @@ COARSE_REDUCTIONS = (8, 4, 4, 2)
 FINE_REDUCTIONS = (2, 1, 1)
 # The log of the flow error, in pixels, that is expected before any alignment.
 FIRST_LOG_UNCERTAINTY = 1.0
+
+# The blur map gives one value for each square of this side, and takes multiples of its stride.
+BLUR_MAP_CELL = 8
+BLUR_MAP_STRIDE = 32
+# A place is sharp if its blur has a smaller deviation than this, in pixels, in every direction.
+SHARP_SPREAD = 1.1

@@ -11,11 +11,13 @@ from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.core.arrays import Array, checked_image, resize
 from deblur_cli.core.data_terms import DEFAULT, Weights
 from deblur_cli.core.grid import from_planes
+from deblur_cli.core.kernels import reduced_kernel, thickness
 from deblur_cli.core.poses import AMPLE_REACH, Blur, PoseWeights, blur_reach
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.errors import DeblurError
+from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.nonblind.learned import restore_learned
 from deblur_cli.nonblind.tile import FinalPrior, Tile
 from deblur_cli.nonblind.tv import restore_tv
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = NonblindSettings()
 FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
+THICKEST_LEARNED = 18
+MUCH_WHITE = 0.18
 TILE_SIDE = 768
 # With its margins and padding. The learned prior takes about 0.9 GB for such a tile.
 LARGEST_GRID_SIDE = 1300
@@ -45,13 +49,16 @@ def deconvolve(
     settings: NonblindSettings = DEFAULT_SETTINGS,
     weights: Weights = DEFAULT,
     progress: Progress = no_progress,
+    *,
+    from_camera: bool = False,
 ) -> NonblindResult:
     """Undo a known blur in an (H, W) or (H, W, 3) picture of any range.
 
     `blur` is pose weights, or a kernel whose origin is (height // 2, width // 2); it need not sum
     to 1. Light from outside the frame is treated as unknown, and clipped pixels as lower bounds.
+    `from_camera` is evidence of linear light: the file bore a camera's exposure data.
     """
-    return restore(Analysis(checked_image(blurred)), blur, settings, weights, progress)
+    return restore(Analysis(checked_image(blurred), from_camera), blur, settings, weights, progress)
 
 
 def restore(
@@ -59,27 +66,32 @@ def restore(
 ) -> NonblindResult:
     """As `deconvolve`, for a picture that has been analysed."""
     blur, levels = _checked(blur, analysis.picture.shape), analysis.levels
-    if isinstance(blur, PoseWeights) and (scale := _resolved_scale(blur)) < 1:
-        shape = (round(blur.shape[0] * scale), round(blur.shape[1] * scale))
-        reduced = Analysis(levels.restore(resize(analysis.picture, shape)))
-        small = _restore(reduced, blur.scaled(shape), settings, weights, progress)
-        return replace(small, image=resize(small.image, blur.shape))
-    return _restore(analysis, blur, settings, weights, progress)
+    scale, whole = _resolved_scale(blur, settings), analysis.picture.shape
+    if scale == 1:
+        return _restore(analysis, blur, settings, weights, progress)
+    shape = (round(whole[0] * scale), round(whole[1] * scale))
+    reduced = Analysis(levels.restore(resize(analysis.picture, shape)), analysis.from_camera)
+    blur = blur.scaled(shape) if isinstance(blur, PoseWeights) else reduced_kernel(blur, scale)
+    small = _restore(reduced, blur, settings, weights, progress)
+    return replace(small, image=resize(small.image, whole))
 
 
-def _resolved_scale(blur: PoseWeights) -> float:
-    """Very wide poses are known only at a reduced size; finer pixels cost much and gain nothing."""
-    reach = max(blur.reach)
-    return max(0.5, AMPLE_REACH / reach) if reach > 1.15 * AMPLE_REACH else 1.0
+def _resolved_scale(blur: Blur, settings: NonblindSettings) -> float:
+    """Wide poses are known only at a reduced size, and the network knows no wide defocus."""
+    if isinstance(blur, PoseWeights):
+        scale = max(0.5, AMPLE_REACH / max(blur.reach))
+    else:
+        scale = THICKEST_LEARNED / thickness(blur) if settings.final_prior == "learned" else 1
+    return scale if scale < 0.87 else 1.0
 
 
 def _restore(
     analysis: Analysis, blur: Blur, settings: NonblindSettings, weights: Weights, progress: Progress
 ) -> NonblindResult:
     picture, levels, noise = analysis.picture, analysis.levels, effective_noise(analysis, blur)
-    tone = choose_tone(picture, blur, noise) if settings.tone == "auto" else settings.tone
+    tone = choose_tone(analysis, [blur], noise) if settings.tone == "auto" else settings.tone
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
-    on_white = tone == "encoded" and analysis.has_white_background
+    on_white = is_white_a_ceiling(analysis, tone)
     prior = FINAL_PRIORS[settings.final_prior]
 
     def restore_window(window: Window) -> Array:
@@ -95,6 +107,11 @@ def _restore(
     side, margin = _tiling(max(blur_reach(blur)))
     sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
     return NonblindResult(sharp, tone, noise * levels.span)
+
+
+def is_white_a_ceiling(analysis: Analysis, tone: Tone) -> bool:
+    """Much white in a picture blurred on its stored values: nothing was ever brighter."""
+    return tone == "encoded" and analysis.share_above(CLIPPED) > MUCH_WHITE
 
 
 def _tiling(reach: int) -> tuple[int, int]:

@@ -19,6 +19,7 @@ from deblur_cli.networks.constants import (
     STRONG_PENALTY_FACTOR,
 )
 from deblur_cli.networks.runtime import network_constant, run_network
+from deblur_cli.nonblind.glare import without_glare
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -96,6 +97,8 @@ def restore_learned(tile: Tile, settings: NonblindSettings) -> Array:
         # The last stage, which no residual checks, tends to dim and tint what should stay white.
         lost = np.maximum(np.minimum(previous, 1) - latent, 0)
         latent = latent + lost * np.clip((previous - 0.7) / 0.35, 0, 1)
+    if tile.tone == "linear":
+        latent = without_glare(tile, latent)
     if settings.smoothness < 1:
         latent = latent + (1 - settings.smoothness) * _grain(tile, latent)
     sharp = to_encoded(latent) if tile.tone == "linear" else latent

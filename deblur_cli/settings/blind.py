@@ -18,6 +18,7 @@ class BlindSettings(Section):
     motion: Literal["auto", "uniform", "nonuniform"] = Field(
         "auto", description="One kernel for the frame, camera poses with roll, or by the evidence."
     )
+    force: bool = Field(False, description="Write the best attempt, whatever the verdict.")
     prior: PriorName = Field(
         "gradient", description="What a sharp picture is taken to look like while estimating."
     )

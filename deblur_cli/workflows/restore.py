@@ -16,6 +16,9 @@ from deblur_cli.settings.model import Settings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.workflows.restore_job import Restored, Shot
 
+# A sharp picture with a larger blurred share than this is called partly sharp.
+PARTLY_BLURRED = 0.3
+
 
 def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -> Restored:
     from deblur_cli.pair import deblur_pair
@@ -57,15 +60,22 @@ def restore_blind(
     if shot.window:
         changes["region"] = None  # the preview is centred on it
     blind = settings.blind.model_copy(update=changes)
-    result = deblur_blind(shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
+    arguments = (shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
+    result = deblur_blind(*arguments, from_camera=_is_from_camera(shot))
+    verdict = {"confidence": result.confidence, "blurred_share": result.blurred_share}
     if result.blur is None or result.tone is None:
         identity = SavedBlur(np.ones((1, 1), np.float32))
         message = "already sharp, so it is left unchanged"
-        return Restored(result.image, result.status, blur=identity, message=message)
+        if result.blurred_share > PARTLY_BLURRED:
+            message = (
+                f"partly sharp ({result.blurred_share:.0%} is soft), so it is left unchanged;"
+                " to sharpen a soft part, try --region on it, or --force"
+            )
+        return Restored(result.image, result.status, verdict, identity, message=message)
     blur = result.blur
     if shot.window and isinstance(blur, PoseWeights):  # so that they serve the whole picture
         blur = blur.reframed(shot.frame, (shot.window[0].start, shot.window[1].start))
-    facts = {"tone": result.tone, **_blur_facts(blur)}
+    facts = {"tone": result.tone, **_blur_facts(blur), **verdict}
     return Restored(result.image, result.status, facts, SavedBlur(blur, result.tone))
 
 
@@ -82,7 +92,8 @@ def restore_nonblind(
 
     saved = shared or read_kernel(job.inputs[1])
     blur = _fitted(saved.blur, job, shot)
-    result = deconvolve(shot.photo.pixels, blur, _toned(settings, shot, saved), weights, progress)
+    arguments = (shot.photo.pixels, blur, _toned(settings, shot, saved), weights, progress)
+    result = deconvolve(*arguments, from_camera=_is_from_camera(shot))
     facts = {"tone": result.tone, "noise": round(float(result.noise), 5), **_blur_facts(blur)}
     return Restored(result.image, facts=facts, blur=SavedBlur(blur, result.tone))
 
@@ -115,6 +126,14 @@ def _toned(settings: Settings, shot: Shot, saved: SavedBlur | None = None) -> No
     elif saved and tone == "auto":
         tone = saved.tone
     return settings.nonblind.model_copy(update={"tone": tone})
+
+
+def _is_from_camera(shot: Shot) -> bool:
+    if not shot.photo.metadata.exif:
+        return False
+    from deblur_cli.files.photo.exif import exposure
+
+    return exposure(shot.photo.metadata.exif) is not None
 
 
 def _blur_facts(blur: Blur) -> dict[str, Any]:

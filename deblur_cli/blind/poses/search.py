@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from deblur_cli.blind.alternation import Canvas, Schedule, weighted
+from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.kernel_fit import gradient_weights
 from deblur_cli.blind.poses.fit import Cell, cut_cells, fit_poses
 from deblur_cli.blind.poses.lattice import (
@@ -17,10 +18,7 @@ from deblur_cli.blind.poses.lattice import (
     without_strays,
 )
 from deblur_cli.blind.scene import Scene
-from deblur_cli.blind.zero_correlation import (
-    FrameZeros,
-    level_where,
-)
+from deblur_cli.blind.score import Scorer
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.fourier import fft, ifft
 from deblur_cli.core.grid import gradient
@@ -57,48 +55,59 @@ SMALLEST_CROP = 320
 
 
 class PoseSearch:
-    """The stages of the search. Until `at_full_size`, poses are in the pixels of some level."""
+    """The stages of the search. Between them, poses are in the pixels of some level."""
 
     def __init__(
-        self, scene: Scene, uniform: PoseWeights, settings: BlindSettings, terms: Terms
+        self, scene: Scene, uniform: Candidate, settings: BlindSettings, terms: Terms
     ) -> None:
         self._scene, self._settings, self._terms = scene, settings, terms
-        self._uniform = replace(uniform.scaled(scene.shape), focal_length=settings.focal_length)
+        poses = PoseWeights.from_kernel(uniform.kernel, scene.shape_at(uniform.level))
+        self._uniform = replace(poses.scaled(scene.shape), focal_length=settings.focal_length)
         coarsest, finest = (scene.level_of(side) for side in CHOICE_SIDES)
         self._top = int(math.log(min(scene.shape) / SHORTEST_SIDE, STEP))
-        wanted = level_where(scene, uniform, CHOICE_REACH)
+        wanted = self._level_where(poses, CHOICE_REACH)
         self._choice = min(max(wanted, finest, 1), coarsest, self._top)
 
+    def _level_where(self, blur: PoseWeights, reach: float) -> int:
+        """The finest level at which `blur` reaches no further than `reach` pixels."""
+        now = max(blur.reach) * self._scene.shape[0] / blur.shape[0]
+        return max(0, math.ceil(math.log(now / reach, STEP)))
+
     def from_kernel(self) -> PoseWeights:
+        """A quick trial, which shows whether there is any roll."""
         return self._grown(self._uniform, FROM_KERNEL)
 
-    def best_of(self, first: PoseWeights, contested: bool) -> PoseWeights:
-        """If `contested`, `first` meets candidates that owe nothing to the uniform kernel."""
-        if not contested:
-            return self._at(self._choice, first, SETTLE)
+    def from_trial(self, trial: PoseWeights, progress: Progress) -> Candidate:
+        """The whole search. The result is about the mean pose, in the picture's own pixels."""
+        blur = without_strays(self._refined(self._best_of(trial), progress)).centred()
+        return Candidate(enlarged(blur, self._scene.shape), 0, "poses")
+
+    def _best_of(self, trial: PoseWeights) -> PoseWeights:
+        """Strong roll leads the uniform kernel astray, so `trial` meets descents from no blur."""
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
-        candidates = [first, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
-        best = max(candidates, key=FrameZeros(self._scene, first, self._choice).correlation)
+        grown = [trial, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
+        best = self._best(grown, self._choice)
 
         # Where the rest of the frame hardly moved, a blurred corner moves the poses only if cells
         # are weighted by energy. That misleads on scenes with few edges, so both are tried.
         def settled(by_energy: bool) -> PoseWeights:
             return self._at(self._choice, best, RESHAPE if by_energy else SETTLE, by_energy)
 
-        judge = FrameZeros(self._scene, best, self._choice - 1)
-        return max(thread_map(settled, (False, True)), key=judge.correlation)
+        return self._best(list(thread_map(settled, (False, True))), max(self._choice - 1, 0))
 
-    def refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
+    def _best(self, blurs: list[PoseWeights], level: int) -> PoseWeights:
+        shape = self._scene.shape_at(level)
+        candidates = {Candidate(blur.scaled(shape), level, "poses"): blur for blur in blurs}
+        return candidates[max(candidates, key=Scorer(self._scene, [*candidates]).zero_correlation)]
+
+    def _refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
         """Carry the winner down the pyramid, for as long as finer scales can help."""
-        last = min(level_where(self._scene, blur, AMPLE_REACH), self._choice)
+        last = min(self._level_where(blur, AMPLE_REACH), self._choice)
         levels = range(max(self._choice - 1, last), last - 1, -1)
         for done, level in enumerate(levels, 1):
             blur = self._at(level, blur, REFINE)
             progress("fitting poses", done, len(levels))
         return blur
-
-    def at_full_size(self, blur: PoseWeights) -> PoseWeights:
-        return enlarged(without_strays(blur).centred(), self._scene.shape)
 
     def _grown(self, blur: PoseWeights, schedules: tuple[Schedule, ...]) -> PoseWeights:
         for remaining, schedule in zip(range(len(schedules), 0, -1), schedules, strict=True):
@@ -110,7 +119,7 @@ class PoseSearch:
     ) -> PoseWeights:
         """Improve `blur` in the pixels of `level`. Its support follows its weights."""
         scene, settings, terms = self._scene, self._settings, self._terms
-        shape, widest = scene.shape_at(level), scene.widest_kernel(level)
+        shape, widest = scene.shape_at(level), scene.widest_kernel(level, by_map=False)
         blur = blur.scaled(shape).centred()
         windows = _windows(scene, level, max(SMALLEST_CROP, 8 * max(blur.reach)))
         room = tuple(2 * reach - 3 for reach in blur.reach)

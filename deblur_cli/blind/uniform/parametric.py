@@ -9,12 +9,21 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.blind.cost import taper
+from deblur_cli.blind.candidate import Kind
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, kernel_spectrum, power, spectrum_kernel
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.kernels import disk_kernel, identity_kernel, line_kernel, recentred
+from deblur_cli.core.kernels import (
+    centre_of_mass,
+    disk_kernel,
+    identity_kernel,
+    line_kernel,
+    normalised,
+    pruned,
+    recentred,
+    spread,
+)
 from deblur_cli.core.operators.uniform import Penalty
 
 # Shorter lags describe the scene rather than the blur.
@@ -28,11 +37,11 @@ LINE_DEPTH = -0.03
 LEAST_NOISE = 0.002
 
 
-def parametric_blurs(crops: list[Crop], widest: int) -> list[Array]:
+def parametric_blurs(crops: list[Crop], widest: int) -> dict[Kind, Array]:
     """The likeliest disk and line no wider than `widest`, each only if it left its mark."""
     reach = min(widest, min(crops[0].grey.shape) // 2)
     if reach <= SHORTEST_LAG + 3:
-        return []
+        return {}
     cepstrum = np.mean([_cepstrum(crop, reach) for crop in crops], axis=0)
     lag = np.hypot(*(np.indices(cepstrum.shape) - reach))
     cepstrum[(lag < SHORTEST_LAG) | (lag > reach - 2)] = 0
@@ -41,21 +50,34 @@ def parametric_blurs(crops: list[Crop], widest: int) -> list[Array]:
     angles = np.linspace(0, np.pi, 64, endpoint=False)
     x, y = (reach + np.outer(diameters, f(angles)).astype(np.float32) for f in (np.cos, np.sin))
     rings = cv2.remap(cepstrum, x, y, cv2.INTER_LANCZOS4).mean(axis=1) * np.sqrt(diameters)
-    kernels = []
+    kernels: dict[Kind, Array] = {}
     if rings.min() < RING_DEPTH:
-        kernels.append(disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2))
+        kernels["disk"] = disk_kernel((diameters[rings.argmin()] + RING_INSET) / 2)
 
     depth, _, end, _ = cv2.minMaxLoc(cepstrum * (lag >= SHORTEST_LINE))
     if depth < LINE_DEPTH:
         across, down = np.subtract(end, reach)
-        kernels.append(line_kernel(math.hypot(across, down), math.atan2(-down, across)))
-    return [recentred(kernel, 0, widest) for kernel in kernels]
+        kernels["line"] = line_kernel(math.hypot(across, down), math.atan2(-down, across))
+    return {kind: recentred(kernel, 0, widest) for kind, kernel in kernels.items()}
+
+
+def lens_blur_like(kernel: Array) -> Array:
+    """The kernel averaged over all directions. A phone's denoising erases a defocus's zeros, and
+    the search then finds its size, but fills it with a tangle."""
+    kernel = recentred(kernel)
+    reach = min(kernel.shape) // 2 + 2
+    rings = np.hypot(*(np.indices(kernel.shape) - centre_of_mass(kernel)[:, None, None]))
+    radii = np.arange(0, reach + 1, 0.5)
+    width = max(0.4, 0.2 * spread(kernel))
+    mass = np.exp(-0.5 * ((radii[:, None] - rings.ravel()) / width) ** 2) @ kernel.ravel()
+    distance = np.hypot(*(np.indices((2 * reach + 1,) * 2) - reach))
+    area = np.exp(-0.5 * ((radii[:, None] - distance.ravel()) / width) ** 2).sum(axis=1)
+    return recentred(pruned(normalised(np.interp(distance, radii, mass / area, right=0)), 0.02, 0))
 
 
 def _cepstrum(crop: Crop, reach: int) -> Array:
     shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
-    weights = taper(crop)
-    weights /= np.linalg.norm(weights)
+    weights = crop.taper / np.linalg.norm(crop.taper)
     # Tapering the gradients rather than the picture makes no edges of its own.
     across, down = (power(kernel_spectrum(g * weights, shape)) for g in gradient(crop.grey))
     floor = max(crop.noise, LEAST_NOISE) ** 2 * Penalty(1, 1e-3).spectrum(shape)

@@ -1,5 +1,6 @@
-"""Coarse to fine: grow a kernel from nothing in a few ways, and keep the one of least cost."""
+"""Coarse to fine: grow a kernel from nothing in a few ways, and keep those that score best."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,19 +10,18 @@ import numpy as np
 
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.alternation import Schedule, alternate, last_fit
-from deblur_cli.blind.cost import SparsityCost, mean_cost
+from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.kernel_fit import KernelSystem
-from deblur_cli.blind.scene import Crop, Scene
+from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.parametric import parametric_blurs
 from deblur_cli.blind.uniform.refiner import refine
-from deblur_cli.blind.zero_correlation import FrameZeros
+from deblur_cli.blind.uniform.streaks import streak_kernels
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
-from deblur_cli.core.kernels import identity_kernel, pruned, recentred, rescaled, spread
+from deblur_cli.core.kernels import identity_kernel, thickness
 from deblur_cli.core.parallel import thread_map
-from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
-from deblur_cli.core.pyramid import STEP
 from deblur_cli.metrics import kernel_similarity
 from deblur_cli.settings.blind import BlindSettings
 
@@ -38,87 +38,66 @@ FALLING = Schedule(4, 0.8, edge_height=0.9, faintest=0.06, smoothness=0.08, roun
 MANY_EDGES = Schedule(3, 1, edge_height=1, faintest=0.1, smoothness=0.05, rounds=8)
 FINE = Schedule(1.5, 1, edge_height=0.7, faintest=0.02, smoothness=0.01, rounds=6)
 LEARNED = Learned(rounds=3)
-# The side of the picture where each candidate starts. A coarse start finds wide blurs, but
-# can mistake lines of text and other regular patterns for one.
+# The side of the picture where each descent starts. A coarse start finds wide blurs, but can
+# mistake regular patterns for one.
 STARTS: dict[str, list[tuple[int, Schedule | Learned]]] = {
     "learned": [(64, LEARNED), (56, replace(FALLING, rounds=6))],
     "l0": [(40, MANY_EDGES), (42, FALLING), (90, FEW_EDGES)],
 }
-# Candidates are compared once the picture is this large, and joined by simple blurs at that size.
-JUDGED_SIDE = 200
-SEEDED_SIDE = 350
-MOST_CANDIDATES = 3
-# L0 candidates are tuned to nearly the cost that costs_on them, which flatters them by this much.
-HEAD_START = 0.1
-# What a perfect spectral-zero correlation is worth, in units of that cost.
-CORRELATION_WEIGHT = 0.4
-# A candidate is dropped when it trails by this much cost, or is this like a better one.
-HOPELESS = 0.06
+# The picture's side from which candidates are scored, at which disks and lines join them, and at
+# which light streaks do.
+SCORED_SIDE, PARAMETRIC_SIDE, STREAK_SIDE = 200, 350, 900
+BEAM_WIDTH = 2
+# Kernels this alike are one candidate, once they are wide enough to have a shape.
 ALIKE = 0.9
 SHAPED_SIDE = 13
 SEARCH_CROPS = 2
 REFINEMENT_CROPS = 4
+# A kernel this wide or this thick in its own pixels is refined no further: finer scales hold
+# little but noise.
+AMPLE_SIDE, AMPLE_THICKNESS = 110, 12
 
-# A kernel this wide in its own pixels is refined no further: finer scales hold little but noise.
-AMPLE_SIDE = 110
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A kernel in the pixels of one level of the pyramid, and the schedule that pursues it."""
-
-    kernel: Array
-    level: int
-    schedule: Schedule | Learned
-
-    @property
-    def side(self) -> int:
-        return int(max(self.kernel.shape))
-
-    def at(self, level: int) -> "Candidate":
-        if level == self.level:
-            return self
-        larger = pruned(rescaled(self.kernel, STEP ** (self.level - level)), 0.01, 0)
-        return Candidate(recentred(larger), level, self.schedule)
-
-    def poses(self, scene: Scene) -> PoseWeights:
-        return PoseWeights.from_kernel(self.kernel, scene.shape_at(self.level))
-
-    def repeats(self, other: "Candidate") -> bool:
-        """Small kernels all look alike, and another schedule may yet take one somewhere else."""
-        settled = self.side >= SHAPED_SIDE or self.schedule == other.schedule
-        return settled and kernel_similarity(self.kernel, other.kernel) > ALIKE
+Descent = tuple[Candidate, Schedule | Learned]
 
 
-def search(scene: Scene, settings: BlindSettings, terms: Terms, progress: Progress) -> Candidate:
-    """Carry candidate candidates down the pyramid, dropping those that lose or repeat another."""
-    plans = STARTS[settings.estimator]
+def search(
+    scene: Scene, in_light: Scene | None, settings: BlindSettings, terms: Terms, progress: Progress
+) -> list[Candidate]:
+    """Carry the best-scoring unlike candidates down the pyramid. Returns them, best first.
+
+    The search moves to the scene `in_light`, if given, once a light streak wins there.
+    """
     starts = [
-        Candidate(_start(schedule), scene.level_of(side), schedule) for side, schedule in plans
+        (Candidate(_start(schedule), scene.level_of(side)), schedule)
+        for side, schedule in STARTS[settings.estimator]
     ]
-    top = max(start.level for start in starts)
-    candidates: list[Candidate] = []
+    top = max(start.level for start, _ in starts)
+    beam: list[Descent] = []
     for level in range(top, -1, -1):
         progress("estimating", top - level, top + 1)
-        candidates = [candidate.at(level) for candidate in candidates]
-        candidates += [start for start in starts if start.level == level]
-        if level == 0 and len(candidates) == 1 and candidates[0].side >= SHAPED_SIDE:
-            break  # nothing is left to choose, and finishing does this level anyway
-        crops = scene.crops(level, max(candidate.side for candidate in candidates), SEARCH_CROPS)
-        widest = scene.widest_kernel(level)
-        step = partial(_step, crops, widest, settings, terms)
-        candidates = list(thread_map(step, candidates))
-        if level <= scene.level_of(JUDGED_SIDE):
-            if level == scene.level_of(SEEDED_SIDE):
-                candidates += [
-                    Candidate(k, level, MANY_EDGES)
-                    for k in parametric_candidates(crops, widest, candidates)
-                ]
-            candidates = _survivors(candidates, scene, crops)
-        if candidates[0].side >= AMPLE_SIDE:
+        beam = [(candidate.at(level), schedule) for candidate, schedule in beam]
+        beam += [start for start in starts if start[0].level == level]
+        # A lone candidate leaves nothing to choose, and refinement does this level anyway.
+        if level > 0 or len(beam) > 1 or beam[0][0].side < SHAPED_SIDE:
+            beam = list(thread_map(partial(_step, scene, settings, terms), beam))
+        if level == scene.level_of(PARAMETRIC_SIDE):
+            beam += [(c, MANY_EDGES) for c in parametric_candidates(scene, beam[0][0])]
+        is_last, streak_level = _is_ample(beam[0][0]), scene.level_of(STREAK_SIDE)
+        if level <= scene.level_of(SCORED_SIDE) or is_last:
+            beam = _best_unlike(scene, beam)
+        if in_light and (level == streak_level or (is_last and level > streak_level)):
+            streaks = [Candidate(k, level) for k in streak_kernels(in_light, level, BEAM_WIDTH)]
+            joined = beam + [(streak, starts[0][1]) for streak in streaks]
+            if streaks and (joined := _best_unlike(in_light, joined))[0][0] in streaks:
+                scene, beam = in_light, joined
+        if _is_ample(beam[0][0]):
             break
     progress("estimating", top + 1, top + 1)
-    return candidates[0]
+    return [candidate for candidate, _ in beam]
+
+
+def _is_ample(candidate: Candidate) -> bool:
+    return candidate.side >= AMPLE_SIDE or thickness(candidate.kernel) >= AMPLE_THICKNESS
 
 
 def _start(schedule: Schedule | Learned) -> Array:
@@ -127,65 +106,16 @@ def _start(schedule: Schedule | Learned) -> Array:
     return np.outer(profile, profile) if isinstance(schedule, Learned) else identity_kernel()
 
 
-def _step(
-    crops: list[Crop], widest: int, settings: BlindSettings, terms: Terms, candidate: Candidate
-) -> Candidate:
+def _step(scene: Scene, settings: BlindSettings, terms: Terms, descent: Descent) -> Descent:
     """A kernel that has its shape needs only half the rounds to take on a finer scale."""
-    schedule = candidate.schedule
-    if candidate.side >= SHAPED_SIDE and crops[0].grey.size > JUDGED_SIDE**2:
-        schedule = replace(schedule, rounds=(schedule.rounds + 1) // 2)
-    return replace(
-        candidate, kernel=_improved(crops, candidate.kernel, widest, schedule, settings, terms)
-    )
+    candidate, schedule = descent
+    is_large = math.prod(scene.shape_at(candidate.level)) > SCORED_SIDE**2
+    halved = candidate.side >= SHAPED_SIDE and is_large
+    now = replace(schedule, rounds=(schedule.rounds + 1) // 2) if halved else schedule
+    return improved(scene, candidate, SEARCH_CROPS, now, settings, terms), schedule
 
 
-def _improved(
-    crops: list[Crop],
-    kernel: Array,
-    widest: int,
-    schedule: Schedule | Learned,
-    settings: BlindSettings,
-    terms: Terms,
-) -> Array:
-    if isinstance(schedule, Learned):
-        return refine(crops, kernel, widest, schedule.rounds)
-    return alternate(crops, kernel, widest, schedule, settings, terms)
-
-
-def parametric_candidates(
-    crops: list[Crop], widest: int, candidates: list[Candidate]
-) -> list[Array]:
-    """A disk or line far smaller than every candidate is only a part of the blur."""
-    least = min(spread(candidate.kernel) for candidate in candidates) / 2
-    return [kernel for kernel in parametric_blurs(crops, widest) if spread(kernel) > least]
-
-
-def _survivors(candidates: list[Candidate], scene: Scene, crops: list[Crop]) -> list[Candidate]:
-    """The candidates worth another level, best first."""
-    if len(candidates) == 1:
-        return candidates
-    costs_on = [SparsityCost(crop) for crop in crops]
-    frame = FrameZeros(
-        scene, max(candidates, key=lambda g: g.side).poses(scene), candidates[0].level
-    )
-
-    def cost_of(candidate: Candidate) -> float:
-        cost = mean_cost(costs_on, candidate.kernel) - CORRELATION_WEIGHT * frame.correlation(
-            candidate.poses(scene)
-        )
-        return cost - HEAD_START * isinstance(candidate.schedule, Learned)
-
-    costs = thread_map(cost_of, candidates)
-    ranked = sorted(zip(costs, candidates, strict=True), key=lambda pair: pair[0])
-    kept = [ranked[0][1]]
-    for cost, candidate in ranked[1:]:
-        hopeless = cost > ranked[0][0] + HOPELESS or candidate.side >= AMPLE_SIDE
-        if not hopeless and not any(candidate.repeats(other) for other in kept):
-            kept.append(candidate)
-    return kept[:MOST_CANDIDATES]
-
-
-def refined(
+def improved(
     scene: Scene,
     candidate: Candidate,
     count: int,
@@ -194,21 +124,45 @@ def refined(
     terms: Terms,
 ) -> Candidate:
     """More rounds at the candidate's own level, on `count` crops."""
-    crops = scene.crops(candidate.level, candidate.side, count)
-    widest = scene.widest_kernel(candidate.level)
-    return replace(
-        candidate, kernel=_improved(crops, candidate.kernel, widest, schedule, settings, terms)
-    )
+    level, kernel = candidate.level, candidate.kernel
+    crops = scene.crops(level, candidate.side, count)
+    # A light streak may show a wider blur than the map does.
+    widest = min(max(scene.widest_kernel(level), candidate.side), scene.widest_kernel(level, False))
+    if isinstance(schedule, Learned):
+        return Candidate(refine(crops, kernel, widest, schedule.rounds), level)
+    return Candidate(alternate(crops, kernel, widest, schedule, settings, terms), level)
+
+
+def parametric_candidates(scene: Scene, like: Candidate) -> list[Candidate]:
+    """The disk and the line that the spectrum shows at the level of `like`, if any."""
+    crops = scene.crops(like.level, like.side, SEARCH_CROPS)
+    blurs = parametric_blurs(crops, scene.widest_kernel(like.level))
+    return [Candidate(kernel, like.level, kind) for kind, kernel in blurs.items()]
+
+
+def _best_unlike(scene: Scene, beam: list[Descent]) -> list[Descent]:
+    if len(beam) == 1:
+        return beam
+    schedules, kept = dict(beam), list[Candidate]()
+    for candidate in Scorer(scene, list(schedules)).ranked(list(schedules)):
+        # Small kernels all look alike, and another schedule may yet take one somewhere else.
+        repeats = any(
+            (candidate.side >= SHAPED_SIDE or schedules[candidate] == schedules[other])
+            and kernel_similarity(candidate.kernel, other.kernel) > ALIKE
+            for other in kept
+        )
+        if not kept or not (repeats or _is_ample(candidate)):
+            kept.append(candidate)
+    return [(candidate, schedules[candidate]) for candidate in kept[:BEAM_WIDTH]]
 
 
 def estimate_kernel(grey: Array, settings: BlindSettings, terms: Terms) -> Array:
     """The paper's method alone, for learning its weights: one descent, with no checks."""
     scene = Scene(Analysis(grey), "encoded", settings.kernel_size)
-    candidate = Candidate(identity_kernel(), scene.level_of(64), FEW_EDGES)
+    candidate = Candidate(identity_kernel(), scene.level_of(64))
     for level in range(candidate.level, -1, -1):
-        crops = scene.crops(level, candidate.side, SEARCH_CROPS)
-        candidate = _step(crops, scene.widest_kernel(level), settings, terms, candidate.at(level))
-    return refined(scene, candidate, REFINEMENT_CROPS, FINE, settings, terms).kernel
+        candidate, _ = _step(scene, settings, terms, (candidate.at(level), FEW_EDGES))
+    return improved(scene, candidate, REFINEMENT_CROPS, FINE, settings, terms).kernel
 
 
 def final_fit(

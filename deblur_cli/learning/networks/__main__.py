@@ -8,26 +8,26 @@ import click
 import torch
 
 from deblur_cli.errors import DeblurError
+from deblur_cli.learning.networks.blur_map import BlurMapTask
 from deblur_cli.learning.networks.image_prior import PriorTask
 from deblur_cli.learning.networks.kernel_refiner import RefinerTask
 from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
 from deblur_cli.learning.networks.pair_fusion import FusionTask
-from deblur_cli.learning.networks.scenes import paint_scenes
 from deblur_cli.learning.networks.task import TrainingTask
 from deblur_cli.learning.networks.trainer import train
+from deblur_cli.learning.sources import read_sources
 
 TASKS: dict[str, type[TrainingTask]] = {
     "prior": PriorTask,
     "refiner": RefinerTask,
     "fusion": FusionTask,
+    "blur-map": BlurMapTask,
 }
 SHIPPED = Path(str(files("deblur_cli") / "networks"))
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 # The full learning rate would undo what the networks have learned.
 RESUMING_RATE = 0.01
-# 0.6 MB each.
-MOST_SCENES = 2000
 
 
 @click.command(context_settings={"show_default": True})
@@ -77,11 +77,10 @@ def main(
             if not from_scratch:
                 load_networks(task, start or SHIPPED)
             output.mkdir(parents=True, exist_ok=True)
-            bank = paint_scenes(photos, fonts, min(MOST_SCENES, steps * batch), seed)
+            sources = read_sources(photos, fonts)
         except (DeblurError, OSError) as error:
             raise click.ClickException(str(error)) from error
-        scenes, masks = map(torch.as_tensor, bank)
-        task.prepare(scenes, masks, batch)
+        task.prepare(sources, batch, steps, seed)
         train(task, steps, rate, lambda: save_networks(task, output))
 
 

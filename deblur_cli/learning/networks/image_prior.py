@@ -45,6 +45,7 @@ from deblur_cli.networks.constants import (
     PRIOR_STAGES,
     STRONG_PENALTY_FACTOR,
 )
+from deblur_cli.nonblind.engine import is_white_a_ceiling
 from deblur_cli.nonblind.learned import Start
 from deblur_cli.nonblind.tile import Tile
 
@@ -118,7 +119,7 @@ def engine_tile(blurred: Array, kernel: Array, margin: int, tone: Tone, terms: T
         effective_noise(analysis, kernel) * analysis.levels.span,
         tone,
         analysis.white_noise * analysis.levels.span,
-        tone == "encoded" and analysis.has_white_background,
+        is_white_a_ceiling(analysis, tone),
     )
 
 

@@ -39,6 +39,7 @@ from deblur_cli.networks.constants import (
     KERNEL_PENALTIES,
     KERNEL_SIDE,
 )
+from deblur_cli.simulate.everyday import Sources
 
 GRID = 256
 LAG_GRID = 128
@@ -139,8 +140,8 @@ class RefinerTask(TrainingTask):
         self.camera = Camera()
         self.edges, self.cleaner = EdgeFinder(), KernelCleaner()
 
-    def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
-        super().prepare(scenes, masks, batch)
+    def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
+        super().prepare(sources, batch, steps, seed)
         # Cases outlive a step, so that the refiner learns from its own later estimates.
         self.cases = self._draw(batch * 8)
 

@@ -29,6 +29,7 @@ from deblur_cli.networks.constants import (
     FINE_REDUCTIONS,
     FIRST_LOG_UNCERTAINTY,
 )
+from deblur_cli.simulate.everyday import Sources
 
 SEARCH = 2
 REDUCTIONS = COARSE_REDUCTIONS + FINE_REDUCTIONS
@@ -115,9 +116,8 @@ class FusionTask(TrainingTask):
         self.camera = Camera()
         self.aligner, self.fuser = Aligner(), Fuser()
 
-    def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
-        super().prepare(scenes, masks, batch)
-        self.masks = masks
+    def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
+        super().prepare(sources, batch, steps, seed)
         self.pool: deque[Tensor] = deque(maxlen=POOL_SIZE)
         self._render(2 * batch)
 

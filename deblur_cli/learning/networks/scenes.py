@@ -1,6 +1,7 @@
 """Sharp training scenes: crops of photographs, collages of them, lettering and line art."""
 
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,20 +10,17 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from deblur_cli.core.arrays import Array, resize
-from deblur_cli.errors import DeblurError
+from deblur_cli.simulate.everyday import Sources
 
 SIZE = 384
 # Scenes are drawn larger and then shrunk, which smooths edges as a lens would.
 CANVAS = 640
-# Photographs are held in memory, shrunk, which also removes their noise and JPEG blocks.
-MOST_PHOTOGRAPHS = 400
-LONG_SIDE = 1400
 LETTERS = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20)
 
 
 @dataclass(frozen=True)
 class Painter:
-    photographs: list[Array]
+    photographs: Sequence[Array]
     fonts: list[Path | None]  # None is Pillow's own
     rng: np.random.Generator
 
@@ -34,7 +32,7 @@ class Painter:
     def crop(self, size: int, least_zoom: float = 1.0) -> Array:
         """A square of a photograph, shrunk by at least `least_zoom` where it is large enough."""
         rng = self.rng
-        photograph = self.photographs[rng.integers(len(self.photographs))]
+        photograph = self.photographs[int(rng.integers(len(self.photographs)))]
         height, width = photograph.shape[:2]
         side = min(height, width, int(size * least_zoom * 2 ** rng.uniform(0, 1.5)))
         top, left = rng.integers(height - side + 1), rng.integers(width - side + 1)
@@ -136,27 +134,13 @@ class Painter:
         return resize(canvas, (SIZE, SIZE))
 
 
-def paint_scenes(photos: Path, fonts: Path | None, count: int, seed: int) -> tuple[Array, Array]:
+def paint_scenes(sources: Sources, count: int, seed: int) -> tuple[Array, Array]:
     """`count` RGB scenes (N, SIZE, SIZE, 3) and as many object masks (N, SIZE, SIZE), as bytes."""
-    paths = [p for p in sorted(photos.rglob("*")) if p.is_file() and cv2.haveImageReader(str(p))]
-    if not paths:
-        raise DeblurError(f"{photos}: no photographs in this folder")
-    faces = sorted(fonts.rglob("*.[tToO][tT][fF]")) if fonts else []
-    if fonts and not faces:
-        raise DeblurError(f"{fonts}: no TrueType fonts in this folder")
-    chosen = np.random.default_rng(seed).permutation(len(paths))[:MOST_PHOTOGRAPHS]
-    photographs = [_read_reduced(paths[index]) for index in chosen]
     scenes = np.empty((count, SIZE, SIZE, 3), np.uint8)
     masks = np.empty((count, SIZE, SIZE), np.uint8)
-    painter = Painter(photographs, [None, *faces], np.random.default_rng(seed))
+    painter = Painter(
+        list(sources.photographs), [None, *sources.fonts], np.random.default_rng(seed)
+    )
     for index in range(count):
         scenes[index], masks[index] = painter.scene(), painter.outline(SIZE)
     return scenes, masks
-
-
-def _read_reduced(path: Path) -> Array:
-    pixels = cv2.imread(str(path))
-    if pixels is None:
-        raise DeblurError(f"{path}: cannot be read")
-    shape = np.ceil(np.multiply(pixels.shape[:2], min(1, LONG_SIDE / max(pixels.shape))))
-    return cv2.cvtColor(resize(pixels, tuple(shape.astype(int))), cv2.COLOR_BGR2RGB)

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor, nn
+
+from deblur_cli.learning.networks.scenes import paint_scenes
+from deblur_cli.simulate.everyday import Sources
+
+# 0.6 MB each.
+MOST_SCENES = 2000
 
 
 @dataclass(frozen=True)
@@ -18,9 +25,11 @@ class Export:
 
 
 class TrainingTask(nn.Module):
-    def prepare(self, scenes: Tensor, masks: Tensor, batch: int) -> None:
-        """Take the bytes of `paint_scenes`, and draw whatever is too slow to draw in each step."""
-        self.scenes, self.batch = scenes, batch
+    def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
+        """Paint the scenes, and draw whatever else is too slow to draw in each step."""
+        bank = paint_scenes(sources, min(MOST_SCENES, steps * batch), seed)
+        self.scenes, self.masks = map(torch.as_tensor, bank)
+        self.batch = batch
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
         """Draw a batch; return its loss and figures to log."""

@@ -1,0 +1,78 @@
+"""Proposing blurs that agree with the map, and putting them in the order of their score."""
+
+import math
+from dataclasses import dataclass
+
+from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.picture import Analysis
+from deblur_cli.analysis.tone import choose_tone
+from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.score import Scorer
+from deblur_cli.blind.uniform.refinement import finalists, refitted
+from deblur_cli.blind.uniform.search import search
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.poses import PoseWeights
+from deblur_cli.core.progress import Progress
+from deblur_cli.core.srgb import Tone
+from deblur_cli.networks.calibration import Features, predict
+from deblur_cli.settings.blind import BlindSettings
+
+# A smaller picture has too few cells to tell roll from shift.
+SMALLEST_SIDE_FOR_POSES = 64
+# The search for poses takes several times as long as all else. These only spare that time: where
+# the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
+CONVINCING_ZEROS = 0.55
+LEAST_POSE_LOG_ODDS = -1.5
+
+
+@dataclass
+class Proposals:
+    """Candidates in the tone of `scene`, best first."""
+
+    scene: Scene
+    scorer: Scorer
+    candidates: list[Candidate]
+
+
+def propose_kernels(
+    analysis: Analysis, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
+) -> Proposals:
+    """With no `tone`, it is chosen on the way."""
+    scene = Scene(analysis, "encoded", settings.kernel_size)
+    in_light = Scene(analysis, "linear", settings.kernel_size) if tone != "encoded" else None
+    rough = search(scene, in_light, settings, terms, progress)
+    if in_light:
+        trial = refitted(in_light, rough[0], settings, terms)
+        kernels = [rough[0].at(0).kernel, trial.at(0).kernel]
+        tone = tone or choose_tone(analysis, kernels, effective_noise(analysis, kernels[0]))
+        if tone == "linear":
+            scene, rough[0] = in_light, trial
+    candidates = finalists(scene, rough, settings, terms)
+    scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
+    return Proposals(scene, scorer, scorer.ranked(candidates))
+
+
+def propose_poses(
+    kernels: Proposals, settings: BlindSettings, terms: Terms, progress: Progress
+) -> Candidate | None:
+    """Camera poses, if they were asked for or may beat the best kernel."""
+    scene, scorer, best = kernels.scene, kernels.scorer, kernels.candidates[0]
+    optional = settings.motion == "auto"
+    if settings.motion == "uniform" or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
+        return None
+    if optional and scorer.features(best)["zeros"] > CONVINCING_ZEROS:
+        return None
+    from deblur_cli.blind.poses.search import PoseSearch  # SciPy is slow to import
+
+    poses = PoseSearch(scene, best, settings, terms)
+    trial = poses.from_kernel()
+    if optional and predict("poses", pose_features(kernels, trial)) < LEAST_POSE_LOG_ODDS:
+        return None
+    return poses.from_trial(trial, progress)
+
+
+def pose_features(kernels: Proposals, trial: PoseWeights) -> Features:
+    """The best kernel's measurements, and how far a `trial`'s roll moves its corners."""
+    roll = math.sqrt(trial.weights @ trial.poses[:, 2] ** 2) * math.hypot(*trial.shape) / 2
+    return {**kernels.scorer.features(kernels.candidates[0]), "roll": math.log(roll + 0.1)}

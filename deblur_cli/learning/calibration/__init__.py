@@ -1,0 +1,1 @@
+"""Fitting the scores that decide: blurred or not, the tone, and the best candidate."""
