@@ -16,8 +16,7 @@ from deblur_cli.blind.uniform.streaks import streak_kernels
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.kernels import disk_kernel, line_kernel, recentred, spread
 from deblur_cli.core.srgb import to_encoded, to_linear
-from deblur_cli.learning.calibration.examples import Row
-from deblur_cli.learning.calibration.fitting import fit
+from deblur_cli.learning.calibration.fitting import Row, fit
 from deblur_cli.metrics import align, kernel_similarity, psnr
 from deblur_cli.networks.calibration import evaluate
 from deblur_cli.nonblind import learned
@@ -26,7 +25,7 @@ from deblur_cli.simulate.processing import Camera
 from deblur_cli.simulate.shake import shake_kernel
 
 SHAKE = shake_kernel(np.random.default_rng(3), 25)
-CAMERA = Camera("linear", 0, 0.006, 0.6, 0, 0, 0, 1, 90)
+CAMERA = Camera("linear", 0, 0.006, 0.6, 0, 0, 0, 0, 1, 90)
 LAMPS = [(40, 50), (60, 200), (150, 120), (140, 215), (100, 30)]
 
 

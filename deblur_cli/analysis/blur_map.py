@@ -145,9 +145,14 @@ class BlurMap:
 
 
 def _read(grey: Array) -> Array:
-    padded = np.pad(grey, [(0, -side % BLUR_MAP_STRIDE) for side in grey.shape], "symmetric")
-    rows, columns = (-(-side // BLUR_MAP_CELL) for side in grey.shape)
-    return run_network("blur_map", grey=padded.clip(0, 1)[None])[0][:, :rows, :columns]
+    return read_cells("blur_map", grey.clip(0, 1)[None])
+
+
+def read_cells(network: str, planes: Array) -> Array:
+    """A network's values for each cell of a stack (C, H, W) of any size."""
+    padding = [(0, 0), *((0, -side % BLUR_MAP_STRIDE) for side in planes.shape[1:])]
+    rows, columns = (-(-side // BLUR_MAP_CELL) for side in planes.shape[1:])
+    return run_network(network, grey=np.pad(planes, padding, "symmetric"))[0][:, :rows, :columns]
 
 
 def _enlarged(places: Places, factor: int) -> Places:

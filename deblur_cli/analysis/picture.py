@@ -33,7 +33,7 @@ class Analysis:
         # Green makes most of the grey: a clipped red or blue hardly shows in it.
         self.green = self.picture if image.ndim == 2 else self.picture[..., 1]
         self.grey = Pyramid(to_grey(self.picture))
-        white = Pyramid((self.green > CLIPPED).view(np.uint8) * np.uint8(255))
+        self.white = white = Pyramid((self.green > CLIPPED).view(np.uint8) * np.uint8(255))
         self.has_white_background = is_white_background(self.grey, white)
         # 255 where lights are clipped, else 0.
         self.clipped = Pyramid(0 * white[0]) if self.has_white_background else white

@@ -44,14 +44,13 @@ class SpectralZeros:
         self._seen = np.array([self._pattern(power + self._floor) for power in self._spectra])
         # A crop counts as far as its detail stands above the noise: empty sky says nothing.
         clarity = [np.log1p(power / self._floor)[self._band].mean() for power in self._spectra]
-        self.weights = np.square(clarity) + 1e-9
+        self._weights = np.square(clarity) + 1e-9
 
     def correlation(self, kernels: Sequence[Array]) -> float:
-        """Of what each crop's kernel predicts with what is seen: 0 for none, 0.5 for a good one."""
-        return float(np.average(self.correlations(kernels), weights=self.weights))
+        """Of what each crop's kernel predicts with what is seen: 0 for none, 0.5 for a good one.
 
-    def correlations(self, kernels: Sequence[Array]) -> Array:
-        """For each crop. Where the blur changes within one, a stack of kernels stands for it."""
+        Where the blur changes within a crop, a stack of kernels stands for it.
+        """
         patterns = []
         for kernel, power in zip(kernels, self._spectra, strict=True):
             passed = self._power(kernel.reshape(-1, *kernel.shape[-2:]))
@@ -59,7 +58,8 @@ class SpectralZeros:
             patterns.append(self._pattern(strength * passed + 1.5 * self._floor))
         predicted = np.array(patterns)
         norms = np.linalg.norm(predicted, axis=1) * np.linalg.norm(self._seen, axis=1)
-        return np.asarray(np.sum(predicted * self._seen, axis=1) / (norms + 1e-9))
+        each = np.sum(predicted * self._seen, axis=1) / (norms + 1e-9)
+        return float(np.average(each, weights=self._weights))
 
     def _power(self, planes: Array) -> Array:
         spectra = np.fft.fft2(planes, (self._side, self._side))

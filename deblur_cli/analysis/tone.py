@@ -5,16 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deblur_cli.analysis.clipping import trust_away_from
+from deblur_cli.analysis.critic import Ratings, rate, trial_planes
 from deblur_cli.analysis.crops import PLACES, spread_windows
 from deblur_cli.analysis.noise import coarse_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
-from deblur_cli.core.arrays import Array, resize, to_grey
-from deblur_cli.core.grid import Grid
-from deblur_cli.core.operators.uniform import Penalty, UniformBlur
+from deblur_cli.core.arrays import resize, to_grey
 from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
-from deblur_cli.core.srgb import Tone, to_encoded, to_linear
+from deblur_cli.core.srgb import TONES, Tone, to_linear
 from deblur_cli.networks.calibration import Features, predict
 from deblur_cli.networks.constants import CLIPPED
 
@@ -37,12 +35,13 @@ def choose_tone(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Tone
 def tone_features(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Features:
     """The blur's zeros; then what betrays a camera: clipped lights, and its kind of noise."""
     places, white = analysis.blur_map.merged, analysis.white_noise + 1e-3
-    in_light, as_stored, residual = _trials(analysis, blurs, noise)
+    in_light, as_stored, critic_lead, shortfall = _trials(analysis, blurs, noise)
     return {
         "lead": math.asinh(20 * (in_light - as_stored)),
         "sure_lead": math.asinh(100 * (in_light - as_stored) * max(in_light, as_stored, 0) ** 2),
         "zeros": max(in_light, as_stored),
-        "residual": math.asinh(3 * residual),
+        "critic_lead": math.asinh(2 * critic_lead),
+        "shortfall": shortfall,
         "edges": places.mean(places.linear),
         "clipped": analysis.log_clipped_share,
         # Blown lights are wholly white, where a white ground keeps its noise.
@@ -58,13 +57,13 @@ def tone_features(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Fe
 
 def _trials(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> list[float]:
     """The zeros' correlation in linear light and on the stored values, since a tone curve after a
-    blur fills them; then the log ratio of what a deconvolution in each leaves unexplained."""
+    blur fills them; then the critic's lead for linear light, and the blur's shortfall."""
     picture = analysis.picture
     shrink = max(1.0, max(blur_reach(blurs[0])) / LONGEST_REACH)
     side = min(round(SIDE * shrink), min(picture.shape[:2]) * 3 // 4)
     small = (round(side / shrink),) * 2
     if small[0] < SMALLEST_SIDE:
-        return [0.0, 0.0, 0.0]
+        return [0.0] * 4
     # Crops that mostly overlap would add time and no evidence.
     places = (0.5,) if max(picture.shape[:2]) < 1.5 * side else PLACES
     windows = spread_windows(picture.shape, side, places)
@@ -74,24 +73,17 @@ def _trials(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> list[flo
     gain = float(np.std(linear) / (np.std(encoded) + 1e-9))
     in_light = SpectralZeros(linear, clipped, gain * noise / shrink)
     as_stored = SpectralZeros(encoded, clipped, noise / shrink)
-    total = np.zeros(3)
+    total = np.zeros(4)
     for blur in blurs:
         local = (PoseWeights.from_kernel(kernel_at(blur, w), (side, side)) for w in windows)
         kernels = [poses.scaled(small).local_kernel(0, 0) for poses in local]
         crops = list(zip(linear, encoded, kernels, strict=True))[::2]
-        residuals = np.sum([_residuals(*crop, noise / shrink) for crop in crops], axis=0) + 1e-4
-        ratio = np.log(residuals[0] / residuals[1])
-        total += in_light.correlation(kernels), as_stored.correlation(kernels), ratio
+        lit, stored = (
+            Ratings.joined([rate(trial_planes(c[n], c[1] > CLIPPED, c[2], tone)) for c in crops])
+            for n, tone in enumerate(TONES)
+        )
+        lead = lit.mean(lit.tone_fits) - stored.mean(stored.tone_fits)
+        shortfall = min(cells.mean(cells.shortfall) for cells in (lit, stored))
+        zeros = in_light.correlation(kernels), as_stored.correlation(kernels)
+        total += *zeros, lead, shortfall
     return list(total / len(blurs))
-
-
-def _residuals(linear: Array, encoded: Array, kernel: Array, noise: float) -> list[float]:
-    """In stored values, after a Wiener filter in each tone. The wrong one rings below black."""
-    grid = Grid.around(linear.shape, tuple(side + 16 for side in kernel.shape))
-    operator, penalty = UniformBlur(kernel, grid), Penalty(max(2e-3, 60 * noise**2))
-    in_light, as_stored = (
-        grid.crop(operator.forward(np.maximum(operator.wiener(grid.pad(crop), penalty), 0)))
-        for crop in (linear, encoded)
-    )
-    trust = trust_away_from(encoded > CLIPPED, 4)
-    return [np.mean(np.abs(fit - encoded) * trust) for fit in (to_encoded(in_light), as_stored)]

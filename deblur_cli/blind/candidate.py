@@ -1,14 +1,18 @@
 """A blur that may be the picture's."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.kernels import pruned, recentred, rescaled, spread
+from deblur_cli.core.kernels import covariance, pruned, recentred, rescaled, spread
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.pyramid import STEP
 
 Kind = Literal["disk", "line", "kernel", "poses"]
+LEAST_ROLL = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,27 @@ class Candidate:
     def spread(self) -> float:
         """The kernel's widest deviation, in pixels of the whole picture."""
         return float(spread(self.kernel) * STEP**self.level)
+
+    @property
+    def log_roll(self) -> float:
+        """Of the deviation, in the blur's own pixels, by which roll moves the frame's corners."""
+        if not isinstance(self.blur, PoseWeights):
+            return math.log(LEAST_ROLL)
+        roll = math.sqrt(self.blur.weights @ self.blur.poses[:, 2] ** 2)
+        return math.log(roll * math.hypot(*self.blur.shape) / 2 + LEAST_ROLL)
+
+    def spreads(self, rows: Array, columns: Array) -> Array:
+        """(rows, columns): `spread` at those places of the whole picture."""
+        scale, blur = STEP**self.level, self.blur
+        field = np.zeros((len(rows), len(columns), 3)) + covariance(self.kernel)
+        if isinstance(blur, PoseWeights):
+            y, x = rows / scale - blur.shape[0] / 2, columns / scale - blur.shape[1] / 2
+            x, y = np.meshgrid(x, y)
+            right, down, roll = np.cov(blur.poses.T, aweights=blur.weights, bias=True)[2]
+            xx, yy = y * (y * roll - 2 * right), x * (x * roll + 2 * down)
+            field += np.dstack([xx, x * right - y * down - x * y * roll, yy])
+        xx, xy, yy = field.transpose(2, 0, 1)
+        return np.asarray(scale * np.sqrt(np.abs((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy))))
 
     def at(self, level: int) -> "Candidate":
         if level == self.level:

@@ -8,8 +8,7 @@ import numpy as np
 
 from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.picture import Analysis
-from deblur_cli.blind.candidate import Candidate
-from deblur_cli.blind.proposals import propose_kernels, propose_poses
+from deblur_cli.blind.proposals import Proposals, propose_kernels, propose_poses
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import recentred
@@ -18,7 +17,6 @@ from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.core.tiling import Window
 from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
-from deblur_cli.networks.calibration import predict
 from deblur_cli.nonblind.engine import restore
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -29,7 +27,9 @@ DEFAULT_SETTINGS = BlindSettings()
 DEFAULT_NONBLIND = NonblindSettings()
 SMALLEST_SIDE = 16
 # Where the map gives lower log odds of a blur than these, none is looked for.
-LEAST_LOG_ODDS = -3.0
+LEAST_LOG_ODDS = -2.0
+# A search fails on four in five sharp shots and one in five blurred ones. In log odds:
+FAILURE_EVIDENCE = -1.4
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,16 @@ def deblur_blind(
         return BlindResult(blurred, None, "sharp", None, 1.0, 0.0)
     log_odds, share = part.blur_map.blurred_log_odds, round(part.blur_map.blurred_share, 3)
     log.debug("the map gives log odds of %.1f for a blur, over %.0f%%", log_odds, 100 * share)
-    untouched = BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
     if log_odds < LEAST_LOG_ODDS and not settings.force:
-        return untouched
+        return BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
 
     given = None if nonblind.tone == "auto" else nonblind.tone
-    best, tone, score = _choose(part, given, settings, weights.kernel, progress)
-    confidence = _chance(predict("improves", {"score": score}))
+    chosen = _choose(part, given, settings, weights.kernel, progress)
+    best, tone, confidence = chosen.candidates[0], chosen.scene.tone, _chance(chosen.log_odds)
     if confidence < 0.5 and not settings.force:
+        log_odds += FAILURE_EVIDENCE
         if log_odds < 0:
-            return untouched
+            return BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
         raise NoCredibleKernelError(
             "blurred, but no credible kernel was found: try --region on a part with clear edges,"
             " --kernel-size, or --force for the best attempt",
@@ -127,13 +127,15 @@ def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
 
 def _choose(
     analysis: Analysis, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
-) -> tuple[Candidate, Tone, float]:
-    """The best candidate, its tone, and its score."""
+) -> Proposals:
+    """Those of the model of blur that has the best candidate."""
     kernels = propose_kernels(analysis, tone, settings, terms, progress)
-    score, best = kernels.scorer.score, kernels.candidates[0]
-    if poses := propose_poses(kernels, settings, terms, progress):
-        # Poses that were asked for need only beat "no blur".
-        bar = min(score(best), 0) if settings.motion == "nonuniform" else score(best)
-        best = poses if score(poses) > bar else best
-    log.debug("best candidate: %s, with a score of %.1f", best.kind, score(best))
-    return best, kernels.scene.tone, score(best)
+    best = kernels
+    if poses := propose_poses(kernels, tone, settings, terms, progress):
+        # One that beats "no blur" comes before one that does not.
+        order = [poses, kernels]
+        if settings.motion != "nonuniform":
+            order.sort(key=lambda proposals: -proposals.score)
+        best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
+    log.debug("best candidate: %s, with a score of %.1f", best.candidates[0].kind, best.score)
+    return best

@@ -1,7 +1,7 @@
 """Proposing blurs that agree with the map, and putting them in the order of their score."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
@@ -34,6 +34,16 @@ class Proposals:
     scorer: Scorer
     candidates: list[Candidate]
 
+    @property
+    def score(self) -> float:
+        """The best one's."""
+        return self.scorer.score(self.candidates[0])
+
+    @cached_property
+    def log_odds(self) -> float:
+        """That the best one improves the picture."""
+        return predict("improves", self.scorer.improvement_features(self.candidates[0]))
+
 
 def propose_kernels(
     analysis: Analysis, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
@@ -54,25 +64,49 @@ def propose_kernels(
 
 
 def propose_poses(
-    kernels: Proposals, settings: BlindSettings, terms: Terms, progress: Progress
-) -> Candidate | None:
-    """Camera poses, if they were asked for or may beat the best kernel."""
+    kernels: Proposals, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
+) -> Proposals | None:
+    """Camera poses, if they were asked for, may beat the best kernel, or are all that is left."""
     scene, scorer, best = kernels.scene, kernels.scorer, kernels.candidates[0]
-    optional = settings.motion == "auto"
     if settings.motion == "uniform" or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
         return None
+    is_last_hope = kernels.log_odds < 0 < scene.analysis.blur_map.blurred_log_odds
+    optional = settings.motion == "auto" and not is_last_hope
     if optional and scorer.features(best)["zeros"] > CONVINCING_ZEROS:
         return None
     from deblur_cli.blind.poses.search import PoseSearch  # SciPy is slow to import
 
-    poses = PoseSearch(scene, best, settings, terms)
-    trial = poses.from_kernel()
-    if optional and predict("poses", pose_features(kernels, trial)) < LEAST_POSE_LOG_ODDS:
+    trial = PoseSearch(scene, best, settings, terms).from_kernel()
+    features = pose_features(scorer.features(best), trial)
+    if optional and predict("poses", features) < LEAST_POSE_LOG_ODDS:
         return None
-    return poses.from_trial(trial, progress)
+    return poses_from_trial(kernels, trial, tone, settings, terms, progress)
 
 
-def pose_features(kernels: Proposals, trial: PoseWeights) -> Features:
+def poses_from_trial(
+    kernels: Proposals,
+    trial: PoseWeights,
+    tone: Tone | None,
+    settings: BlindSettings,
+    terms: Terms,
+    progress: Progress,
+) -> Proposals:
+    """With no `tone` it is chosen again, since a kernel that does not fit says little about it."""
+    from deblur_cli.blind.poses.search import PoseSearch
+
+    scene, scorer, best = kernels.scene, kernels.scorer, kernels.candidates[0]
+    analysis, poses = scene.analysis, PoseSearch(scene, best, settings, terms)
+    rough = poses.from_trial(trial)
+    found = poses.refined(rough, progress)
+    tone = tone or choose_tone(analysis, [found.blur], effective_noise(analysis, found.blur))
+    if tone != scene.tone:
+        scene = Scene(analysis, tone, settings.kernel_size)
+        scorer = Scorer(scene, [c for c in kernels.candidates if c.kind == "kernel"])
+        poses = PoseSearch(scene, best, settings, terms)
+        found = poses.refined(poses.settled(rough), progress)
+    return Proposals(scene, scorer, [found])
+
+
+def pose_features(of_kernel: Features, trial: PoseWeights) -> Features:
     """The best kernel's measurements, and how far a `trial`'s roll moves its corners."""
-    roll = math.sqrt(trial.weights @ trial.poses[:, 2] ** 2) * math.hypot(*trial.shape) / 2
-    return {**kernels.scorer.features(kernels.candidates[0]), "roll": math.log(roll + 0.1)}
+    return {**of_kernel, "trial_roll": Candidate(trial, 0).log_roll}

@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from deblur_cli.analysis.clipping import thumbnail_edges, trust_away_from
+from deblur_cli.analysis.critic import Ratings, rate, trial_planes
 from deblur_cli.analysis.noise import coarse_noise, white_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import CLIPPED_DISTANCE
 from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.poses import Blur
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window, map_tiles
@@ -84,6 +86,12 @@ class Scene:
     def crop(self, level: int, window: Window = np.s_[:, :]) -> Crop:
         grey, clipped = self._grey[level][window], self.analysis.clipped[level][window]
         return Crop(grey * self._gain, clipped > 64, self.noise / STEP**level)
+
+    def ratings(self, level: int, window: Window, blur: Blur) -> Ratings:
+        """The critic's, for a `blur` in the pixels of `level`."""
+        grey, white = self._grey[level][window], self.analysis.white[level][window]
+        corner = (window[0].start, window[1].start)
+        return rate(trial_planes(grey, white > 64, blur, self.tone, corner))
 
     def crops(self, level: int, kernel_side: int, count: int) -> list[Crop]:
         """The `count` most informative crops, or the whole picture if that is about as small."""

@@ -8,6 +8,7 @@ from deblur_cli.core.arrays import Array
 
 # The values on which a blur acted: linear light, as in a camera, or the stored ones.
 Tone = Literal["linear", "encoded"]
+TONES: tuple[Tone, Tone] = ("linear", "encoded")
 
 TOE_SLOPE = 12.92
 TOE_END = 0.04045

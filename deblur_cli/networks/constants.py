@@ -38,3 +38,5 @@ BLUR_MAP_CELL = 8
 BLUR_MAP_STRIDE = 32
 # A place is sharp if its blur has a smaller deviation than this, in pixels, in every direction.
 SHARP_SPREAD = 1.1
+# Gains beyond this many dB are learned on a log scale: what matters most is their sign.
+GAIN_KNEE = 3.0

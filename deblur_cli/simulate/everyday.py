@@ -23,7 +23,7 @@ from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.simulate import graphics
 from deblur_cli.simulate.blur import convolve, pose_blur
 from deblur_cli.simulate.graphics import Rng, log_uniform, smooth_field
-from deblur_cli.simulate.processing import Camera, with_overlay
+from deblur_cli.simulate.processing import Camera, draw_overlay
 from deblur_cli.simulate.shake import shake_poses
 
 
@@ -45,7 +45,9 @@ class Shot:
     blur: Blur  # of the whole frame, or of the ground behind a subject
     tone: Tone
     is_motion: bool
-    has_subject: bool
+    subject_blur: Array | None
+    cover: Array  # (H, W): the subject's opacity
+    overlay: Array  # and that of what was added after the exposure
 
 
 def draw_scene(rng: Rng, sources: Sources, shape: Shape) -> tuple[Array, bool]:
@@ -89,10 +91,10 @@ def _lit(rng: Rng, light: Array, is_night: bool) -> Array:
     glow /= max(1, 10 * float(glow.mean())) ** 2  # a wide white is a ground, not a highlight
     if not is_night:
         return masked(light, 1 + glow * log_uniform(rng, 0.1, 12))
-    dim = log_uniform(rng, 0.01, 0.35)
+    dim = log_uniform(rng, 0.004, 0.35)
     light = masked(light, dim * (1 + glow**2 * log_uniform(rng, 0.1, 10 / dim)))
     power, largest = log_uniform(rng, 2, 120), log_uniform(rng, 1, 8)
-    for _ in range(1 + int(light.size / 3 * log_uniform(rng, 1e-5, 1.2e-3 / largest))):
+    for _ in range(1 + int(light.size / 3 * log_uniform(rng, 1e-5, 2e-3 / largest))):
         y, x = rng.integers(light.shape[:2]).tolist()
         colour = (rng.uniform(rng.random(), 1, 3) * power * log_uniform(rng, 0.15, 3)).tolist()
         across, down = rng.uniform(0, largest, 2).round().astype(int).tolist()
@@ -103,22 +105,29 @@ def _lit(rng: Rng, light: Array, is_night: bool) -> Array:
     return light
 
 
-def draw_blur(rng: Rng, shape: Shape, extent: float, roll_share: float) -> tuple[Blur, bool]:
+def draw_blur(
+    rng: Rng, shape: Shape, extent: float, roll_share: float, defocus_share: float = 0.25
+) -> tuple[Blur, bool]:
     """A blur about `extent` pixels across, and whether it is motion rather than defocus."""
-    kind = rng.random()
-    if kind < 0.25:
+    if rng.random() < defocus_share:
         radius = 0.7 + extent * rng.uniform(0.12, 0.3)
         disk = disk_kernel(radius)
         rim = np.square(np.indices(disk.shape) - len(disk) // 2).sum(axis=0) / radius**2
         softness = log_uniform(rng, 0.03, 0.5) * radius
         disk = np.pad(normalised(disk * np.exp(rng.normal(0, 0.4) * rim)), int(3 * softness))
         return normalised(cv2.GaussianBlur(disk, (0, 0), softness)), False
-    if kind < 0.36:
+    if rng.random() < 0.15:
         angle = rng.choice([0, np.pi / 2, *rng.uniform(0, np.pi, 2)])
         return recentred(line_kernel(extent + 1, angle)), True
     rolls = rng.random() < roll_share
     corner_travel = extent * log_uniform(rng, 0.08, 1.5) * rolls
+    pivots = rolls and rng.random() < 0.4  # about a place that stays sharp
+    if pivots:
+        corner_travel, extent = min(0.6 * extent, 20), extent * rng.uniform(0, 0.12)
     shake = shake_poses(rng, shape, extent, np.degrees(2 * corner_travel / np.hypot(*shape)))
+    if pivots:
+        top, left = (rng.uniform(-0.35, 0.35, 2) * shape[:2]).astype(int).tolist()
+        shake = shake.reframed(shape, (top, left))
     # A hand rests for part of the exposure, which leaves ghosts with crisp edges.
     pace = np.exp(smooth_field(rng, (1, len(shake.poses)), 6)[0] * rng.choice([0, 0.6, 1.1, 1.7]))
     moments = np.searchsorted(np.cumsum(pace) / pace.sum(), np.linspace(0, 0.999, len(pace)))
@@ -153,8 +162,9 @@ def everyday_shot(
     margin = min(round(extent / 2), 24) + 1
     size = (round(shape[0] / enlargement) + 2 * margin, round(shape[1] / enlargement) + 2 * margin)
     scene, is_drawn = draw_scene(rng, sources, size)
-    blur, is_motion = draw_blur(rng, size, extent, roll_share)
     has_subject = rng.random() < subject_share
+    # A soft ground is far more common than a panned one.
+    blur, is_motion = draw_blur(rng, size, extent, roll_share, 0.65 if has_subject else 0.2)
     if not has_subject and rng.random() < sharp_share * (1 + 0.6 * is_drawn):
         blur, is_motion = identity_kernel(), False
     tone: Tone = "linear" if rng.random() < 0.7 else "encoded"
@@ -172,16 +182,15 @@ def everyday_shot(
             sharp, np.minimum(rng.uniform(0.4, 1) + 0.06 * smooth_field(rng, size, 2), 1)
         )
     blurred = _blurred(sharp, blur)
-    middle = kernel_at(blur, (slice(0, size[0]), slice(0, size[1])))
-    field = np.tile(covariance(middle).astype(np.float32), (*size, 1))
+    whole = (slice(0, size[0]), slice(0, size[1]))
+    field = np.tile(covariance(kernel_at(blur, whole)).astype(np.float32), (*size, 1))
+    own, cover = None, np.zeros(size, np.float32)
     if has_subject:
         subject, opacity = lit(draw_scene(rng, sources, size)[0]), graphics.silhouette(rng, size)
-        own = draw_blur(rng, size, extent * rng.uniform(0.2, 1), 0)[0]
-        own = (
-            identity_kernel()
-            if isinstance(own, PoseWeights) or rng.random() < focused_share
-            else own
-        )
+        own = kernel_at(draw_blur(rng, size, extent * rng.uniform(0.2, 1), 0)[0], whole)
+        if rng.random() < 0.6:  # the same blur, at another depth
+            own = rescaled(kernel_at(blur, whole), rng.uniform(0.3, 0.9))
+        own = identity_kernel() if rng.random() < focused_share else own
         cover = _blurred(opacity, own)
         blurred = masked(blurred, 1 - cover) + _blurred(masked(subject, opacity), own)
         sharp = sharp + masked(subject - sharp, opacity)
@@ -192,11 +201,16 @@ def everyday_shot(
     inner_shape = blurred[inner].shape
     blurred = resize(camera.develop(blurred[inner], rng), shape)
     sharp = resize(camera.develop(sharp[inner], None), shape).clip(0, 1)
+    overlay = np.zeros(shape, np.float32)
     if rng.random() < 0.15:
-        blurred, sharp = with_overlay(rng, sources.fonts, blurred, sharp)
+        colour, overlay = draw_overlay(rng, sources.fonts, *shape)
+        blurred, sharp = (p + masked(colour - p, overlay) for p in (blurred, sharp))
     if isinstance(blur, PoseWeights):
         blur = blur.reframed(inner_shape, (-margin, -margin)).scaled(shape)
     elif enlargement > 1:
         blur = rescaled(blur, enlargement)
+    if own is not None and enlargement > 1:
+        own = rescaled(own, enlargement)
     field = cv2.resize(field[inner], shape[::-1]) * enlargement**2
-    return Shot(camera.store(blurred), sharp, field, blur, tone, is_motion, has_subject)
+    cover = resize(cover[inner], shape)
+    return Shot(camera.store(blurred), sharp, field, blur, tone, is_motion, own, cover, overlay)

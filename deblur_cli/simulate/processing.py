@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, masked
+from deblur_cli.core.arrays import Array
 from deblur_cli.core.srgb import Tone, to_encoded
 from deblur_cli.simulate.graphics import Rng, lettering, log_uniform
 
@@ -21,6 +21,7 @@ class Camera:
     softness: float  # of the lens
     noise: float  # its deviation at mid-grey, in stored values
     grain: float  # how far demosaicing spreads the noise
+    black: float  # stored values under this are crushed
     contrast: float  # how far the tone curve bends from sRGB into an S
     denoising: float  # in deviations of the noise
     sharpening: float
@@ -33,16 +34,17 @@ class Camera:
             return rng.uniform(low, high) if rng.random() < share else 0.0
 
         if is_drawn and tone == "encoded" and rng.random() < 0.5:  # a screenshot
-            return cls(tone, 0, 0, 0, 0, 0, 0, 1, 0)
+            return cls(tone, 0, 0, 0, 0, 0, 0, 0, 1, 0)
         real = 1.0 if tone == "linear" else 0.35
         return cls(
             tone,
             softness=sometimes(0.65, 0.3, 0.85),
-            noise=log_uniform(rng, 0.0015, 0.035 if is_night or rng.random() < 0.3 else 0.012),
-            grain=sometimes(0.8 * real, 0.4, 1.0),
+            noise=log_uniform(rng, 0.0015, 0.05 if is_night or rng.random() < 0.3 else 0.012),
+            grain=sometimes(0.8 * real, 0.4, rng.choice([1.0, 1.0, 1.8])),
+            black=sometimes(0.3 * (tone == "linear"), 0, 0.08),
             contrast=sometimes(0.6 * (tone == "linear"), -0.1, 0.7),
             denoising=sometimes(0.35 * real, 1, 5),
-            sharpening=sometimes(0.45 * real, 0.2, 1.3),
+            sharpening=sometimes(0.5 * real, 0.2, rng.choice([1.3, 1.3, 2.5])),
             sharpening_width=rng.uniform(0.6, 1.6),
             jpeg_quality=round(sometimes(0.85 * real, rng.choice([55, 85, 85]), 98)),
         )
@@ -59,7 +61,7 @@ class Camera:
             light = light + self.noise * shot_noise * noise
         stored = light.clip(0, 1)
         if self.tone == "linear":
-            stored = to_encoded(stored)
+            stored = np.maximum(to_encoded(stored) - self.black, 0) / (1 - self.black)
             stored += self.contrast * stored * (1 - stored) * (2 * stored - 0.8)
         if rng is not None and self.denoising:
             stored = cv2.bilateralFilter(stored, 5, 3 * self.denoising * self.noise, 2)
@@ -77,9 +79,8 @@ class Camera:
         return pixels[..., ::-1].astype(np.float32) / 255
 
 
-def with_overlay(rng: Rng, fonts: Sequence[Path], *pictures: Array) -> list[Array]:
-    """The same stamp, hot pixels or border on each (H, W, 3) picture."""
-    height, width = pictures[0].shape[:2]
+def draw_overlay(rng: Rng, fonts: Sequence[Path], height: int, width: int) -> tuple[Array, Array]:
+    """The colour and the opacity of a stamp, of hot pixels or of a border."""
     kind, colour = rng.random(), np.maximum(rng.random(3), rng.random()).astype(np.float32)
     if kind < 0.45:
         opacity = lettering(rng, (height, width), fonts, int(rng.integers(12, 44)), 1)
@@ -91,4 +92,4 @@ def with_overlay(rng: Rng, fonts: Sequence[Path], *pictures: Array) -> list[Arra
         top, left = (rng.integers(side // 10) * rng.integers(2) for side in (height, width))
         opacity[top : height - top, left : width - left] = 0
         colour[:] = rng.integers(2)
-    return [picture + masked(colour - picture, opacity) for picture in pictures]
+    return colour, opacity

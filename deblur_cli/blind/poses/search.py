@@ -77,37 +77,32 @@ class PoseSearch:
         """A quick trial, which shows whether there is any roll."""
         return self._grown(self._uniform, FROM_KERNEL)
 
-    def from_trial(self, trial: PoseWeights, progress: Progress) -> Candidate:
-        """The whole search. The result is about the mean pose, in the picture's own pixels."""
-        blur = without_strays(self._refined(self._best_of(trial), progress)).centred()
-        return Candidate(enlarged(blur, self._scene.shape), 0, "poses")
-
-    def _best_of(self, trial: PoseWeights) -> PoseWeights:
+    def from_trial(self, trial: PoseWeights) -> PoseWeights:
         """Strong roll leads the uniform kernel astray, so `trial` meets descents from no blur."""
         blank = replace(self._uniform, poses=np.zeros((1, 3)), weights=np.ones(1))
         grown = [trial, *thread_map(partial(self._grown, blank), FROM_NO_BLUR)]
         best = self._best(grown, self._choice)
+        both = thread_map(partial(self.settled, best), (False, True))
+        return self._best(list(both), max(self._choice - 1, 0))
 
-        # Where the rest of the frame hardly moved, a blurred corner moves the poses only if cells
-        # are weighted by energy. That misleads on scenes with few edges, so both are tried.
-        def settled(by_energy: bool) -> PoseWeights:
-            return self._at(self._choice, best, RESHAPE if by_energy else SETTLE, by_energy)
-
-        return self._best(list(thread_map(settled, (False, True))), max(self._choice - 1, 0))
+    def settled(self, blur: PoseWeights, by_energy: bool = False) -> PoseWeights:
+        """Where the rest of the frame hardly moved, a blurred corner moves the poses only if cells
+        are weighted `by_energy`. That misleads on scenes with few edges."""
+        return self._at(self._choice, blur, RESHAPE if by_energy else SETTLE, by_energy)
 
     def _best(self, blurs: list[PoseWeights], level: int) -> PoseWeights:
         shape = self._scene.shape_at(level)
         candidates = {Candidate(blur.scaled(shape), level, "poses"): blur for blur in blurs}
         return candidates[max(candidates, key=Scorer(self._scene, [*candidates]).zero_correlation)]
 
-    def _refined(self, blur: PoseWeights, progress: Progress) -> PoseWeights:
-        """Carry the winner down the pyramid, for as long as finer scales can help."""
+    def refined(self, blur: PoseWeights, progress: Progress) -> Candidate:
+        """Carry `blur` down the pyramid while that can help. The result is about the mean pose."""
         last = min(self._level_where(blur, AMPLE_REACH), self._choice)
         levels = range(max(self._choice - 1, last), last - 1, -1)
         for done, level in enumerate(levels, 1):
             blur = self._at(level, blur, REFINE)
             progress("fitting poses", done, len(levels))
-        return blur
+        return Candidate(enlarged(without_strays(blur).centred(), self._scene.shape), 0, "poses")
 
     def _grown(self, blur: PoseWeights, schedules: tuple[Schedule, ...]) -> PoseWeights:
         for remaining, schedule in zip(range(len(schedules), 0, -1), schedules, strict=True):

@@ -9,8 +9,8 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.blind.candidate import Kind
-from deblur_cli.blind.scene import Crop
+from deblur_cli.blind.candidate import Candidate, Kind
+from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import fast_size, kernel_spectrum, power, spectrum_kernel
 from deblur_cli.core.grid import gradient
@@ -25,6 +25,7 @@ from deblur_cli.core.kernels import (
     spread,
 )
 from deblur_cli.core.operators.uniform import Penalty
+from deblur_cli.core.pyramid import STEP
 
 # Shorter lags describe the scene rather than the blur.
 SHORTEST_LAG = 4
@@ -35,6 +36,9 @@ SHORTEST_LINE = 7
 RING_DEPTH = -0.018
 LINE_DEPTH = -0.03
 LEAST_NOISE = 0.002
+# The map's blur starts with this deviation in pixels, on a picture between these sides.
+MAPPED_SPREAD = 2.5
+MAPPED_SIDES = (120, 400)
 
 
 def parametric_blurs(crops: list[Crop], widest: int) -> dict[Kind, Array]:
@@ -59,6 +63,19 @@ def parametric_blurs(crops: list[Crop], widest: int) -> dict[Kind, Array]:
         across, down = np.subtract(end, reach)
         kernels["line"] = line_kernel(math.hypot(across, down), math.atan2(-down, across))
     return {kind: recentred(kernel, 0, widest) for kind, kernel in kernels.items()}
+
+
+def mapped_blur(scene: Scene) -> Candidate:
+    """The disk or the line that the blur map shows, at a level where it is a few pixels wide."""
+    blur_map = scene.analysis.blur_map
+    places, deviation = blur_map.merged, max(blur_map.spread(0.5), 0.5)
+    coarsest, finest = (scene.level_of(side) for side in MAPPED_SIDES)
+    level = min(max(round(math.log(deviation / MAPPED_SPREAD, STEP)), finest), coarsest)
+    deviation /= STEP**level
+    angle = -math.atan2(places.mean(places.sin), places.mean(places.cos)) / 2
+    is_motion = places.mean(places.motion) > 0
+    kernel = line_kernel(12**0.5 * deviation, angle) if is_motion else disk_kernel(2 * deviation)
+    return Candidate(recentred(kernel, 0, scene.widest_kernel(level)), level)
 
 
 def lens_blur_like(kernel: Array) -> Array:

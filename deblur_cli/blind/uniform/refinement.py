@@ -1,12 +1,14 @@
 """From kernels that are about right to the final ones, in the tone in which the blur happened."""
 
 from dataclasses import replace
+from functools import partial
 
 from deblur_cli.blind.alternation import Schedule
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.uniform.parametric import lens_blur_like
 from deblur_cli.blind.uniform.search import (
+    ALIKE,
     FINE,
     LEARNED,
     REFINEMENT_CROPS,
@@ -16,6 +18,8 @@ from deblur_cli.blind.uniform.search import (
 )
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.kernels import pruned, recentred
+from deblur_cli.core.parallel import thread_map
+from deblur_cli.metrics import kernel_similarity
 from deblur_cli.settings.blind import BlindSettings
 
 # Taps under this share of the peak do not join two parts of a kernel.
@@ -31,20 +35,25 @@ def finalists(
     scene: Scene, rough: list[Candidate], settings: BlindSettings, terms: Terms
 ) -> list[Candidate]:
     """Each kernel with its faint parts brought out, then the likeliest disks and line."""
-    routes: list[list[Schedule | Learned]] = [[replace(FINE, rounds=2), LEARNED]]
-    if settings.estimator == "l0":
-        routes = [[FINE]]
-    elif settings.prior != "gradient":
-        routes.append([FINE])  # the chosen prior has the last word on one more candidate
-    found = []
-    for route in routes:
-        for candidate in rough:
-            for schedule in route:
-                candidate = improved(scene, candidate, REFINEMENT_CROPS, schedule, settings, terms)
-            found.append(candidate)
+    found = list(thread_map(partial(_refined, scene, settings, terms), rough))
     # A camera's path is in one piece, but lines of print leave echoes of it far out.
     whole = Candidate(recentred(pruned(found[0].kernel, FAINTEST_LINK, 1)), found[0].level)
     if whole.spread < 0.9 * found[0].spread:
         found.append(whole)
     disk = Candidate(lens_blur_like(found[0].kernel), found[0].level, "disk")
     return [*found, disk, *parametric_candidates(scene, found[0])]
+
+
+def _refined(scene: Scene, settings: BlindSettings, terms: Terms, rough: Candidate) -> Candidate:
+    """A prior that was asked for has the last word, unless it strays into the picture's texture."""
+
+    def step(candidate: Candidate, schedule: Schedule | Learned) -> Candidate:
+        return improved(scene, candidate, REFINEMENT_CROPS, schedule, settings, terms)
+
+    if settings.estimator == "l0":
+        return step(rough, FINE)
+    learned = step(step(rough, replace(FINE, rounds=2)), LEARNED)
+    if settings.prior == "gradient":
+        return learned
+    by_prior = step(rough, replace(FINE, rounds=4))
+    return by_prior if kernel_similarity(by_prior.kernel, learned.kernel) > ALIKE else learned

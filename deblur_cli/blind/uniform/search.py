@@ -14,7 +14,7 @@ from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.kernel_fit import KernelSystem
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
-from deblur_cli.blind.uniform.parametric import parametric_blurs
+from deblur_cli.blind.uniform.parametric import mapped_blur, parametric_blurs
 from deblur_cli.blind.uniform.refiner import refine
 from deblur_cli.blind.uniform.streaks import streak_kernels
 from deblur_cli.core.arrays import Array
@@ -71,6 +71,7 @@ def search(
         (Candidate(_start(schedule), scene.level_of(side)), schedule)
         for side, schedule in STARTS[settings.estimator]
     ]
+    starts.append((mapped_blur(scene), starts[0][1]))
     top = max(start.level for start, _ in starts)
     beam: list[Descent] = []
     for level in range(top, -1, -1):

@@ -1,7 +1,6 @@
 """`python -m deblur_cli.learning.calibration`: refit the models in networks/calibration.json."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,18 +11,28 @@ from typing import Any
 import click
 from joblib import Memory, Parallel, delayed
 
-from deblur_cli.blind.score import GAIN_KNEE
 from deblur_cli.core.parallel import set_thread_budget
 from deblur_cli.learning.calibration import examples
-from deblur_cli.learning.calibration.examples import Row
-from deblur_cli.learning.calibration.fitting import fit
+from deblur_cli.learning.calibration.fitting import Row, fit
 from deblur_cli.learning.sources import read_sources
 from deblur_cli.networks.calibration import evaluate, shipped_models
 
-# Each model's hidden units and weight decay, chosen by the held-back figures that a run prints.
-SHAPES = {"blurred": (4, 2.0), "linear": (4, 3.0), "gain": (12, 15.0), "poses": (0, 5.0)}
-# A result must gain this many dB to count as better than its input.
-LEAST_GAIN = 0.0
+# Each model's hidden units, weight decay and measurements (all, if none are named), chosen by the
+# held-back figures that a run prints. Searches are slow to make, so their models have to be small.
+SHAPES = {
+    "blurred": (4, 2.0, ""),
+    "linear": (4, 3.0, ""),
+    "gain": (0, 5.0, "gain zeros longer is_poses roll"),
+    "improves": (
+        0,
+        1.0,
+        "gain least_gain tone_fits zeros blurred motion longer clipped"
+        " sparsity worst_sparsity worst_residual",
+    ),
+    "poses": (0, 1.0, "trial_roll zeros gain shortfall blurred motion shorter"),
+}
+# A choice counts as right if its score is this close to the best.
+CLOSE_ENOUGH = 0.3
 FOLDS = 4
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -39,9 +48,10 @@ def _rows(stage: str, photos: Path, fonts: Path | None, seed: int, cache: Path, 
 
 
 def _fit(name: str, rows: Sequence[Row], seed: int) -> dict[str, Any]:
-    if name == "gain":
-        rows = [replace(row, target=GAIN_KNEE * math.asinh(row.target / GAIN_KNEE)) for row in rows]
-    return fit(rows, name != "gain", *SHAPES[name], seed)
+    width, decay, names = SHAPES[name]
+    if names:
+        rows = [replace(r, features={key: r.features[key] for key in names.split()}) for r in rows]
+    return fit(rows, name != "gain", width, decay, seed)
 
 
 def held_back_scores(name: str, rows: Sequence[Row], seed: int) -> list[float]:
@@ -56,15 +66,13 @@ def fit_models(tables: dict[str, list[Row]], seed: int) -> dict[str, Any]:
         models[name] = _fit(name, rows, seed)
         scored = list(zip(held_back_scores(name, rows, seed), rows, strict=True))
         if name == "gain":
-            chosen = {row.shot: (s, row) for s, row in sorted(scored, key=lambda pair: pair[0])}
+            chosen = {row.shot: row.target for _, row in sorted(scored, key=lambda pair: pair[0])}
             best = {row.shot: row.target for row in sorted(rows, key=lambda row: row.target)}
-            odds = [Row({"score": s}, r.target > LEAST_GAIN, r.shot) for s, r in chosen.values()]
-            models["improves"] = fit(odds, True, 0, 0.1, seed)
-            scored = [(evaluate(models["improves"], row.features), row) for row in odds]
-            lost = fmean(best[n] - row.target for n, (_, row) in chosen.items() if best[n] > 0)
-            click.echo(f"gain: the choice trails the best candidate by {lost:.2f} dB")
-        right = fmean((score > 0) == row.target for score, row in scored)
-        click.echo(f"{name}: {right:.1%} right on {len(scored)} held-back shots")
+            right = fmean(best[shot] - gain < CLOSE_ENOUGH for shot, gain in chosen.items())
+        else:
+            right = fmean((score > 0) == row.target for score, row in scored)
+        shots = len({row.shot for row in rows})
+        click.echo(f"{name}: {right:.1%} right on {shots} held-back shots")
     return models
 
 

@@ -1,8 +1,10 @@
 """Simulated shots, put through the real analysis and the real search."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
@@ -12,8 +14,8 @@ from deblur_cli.blind.engine import LEAST_LOG_ODDS
 from deblur_cli.blind.poses.search import PoseSearch
 from deblur_cli.blind.proposals import (
     CONVINCING_ZEROS,
-    Proposals,
     pose_features,
+    poses_from_trial,
     propose_kernels,
 )
 from deblur_cli.blind.scene import Scene
@@ -21,11 +23,13 @@ from deblur_cli.blind.score import Scorer
 from deblur_cli.core.arrays import Array, to_grey
 from deblur_cli.core.data_terms import DEFAULT
 from deblur_cli.core.kernels import spread
-from deblur_cli.core.poses import PoseWeights
+from deblur_cli.core.poses import PoseWeights, kernels_across
 from deblur_cli.core.progress import no_progress
 from deblur_cli.core.srgb import Tone, to_linear
+from deblur_cli.learning.calibration.fitting import Row
+from deblur_cli.learning.networks.wrong_kernels import wrong_kernel
 from deblur_cli.metrics import align, psnr
-from deblur_cli.networks.calibration import Features
+from deblur_cli.networks.constants import GAIN_KNEE
 from deblur_cli.nonblind.engine import restore
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -36,42 +40,38 @@ LEAST_BLUR, LEAST_SUBJECT_BLUR = 0.9, 1.4
 # Any change to a picture whose subject is in focus counts as at least this loss in dB.
 UNWANTED = -1.5
 # Poses are slow to find, so they are tried on only this share of the shots that have no roll.
-NEEDLESS_POSES = 0.3
+NEEDLESS_POSES = 0.25
+# Nor is more than this share restored of the candidates whose score trails by so much.
+HOPELESS_SHARE, HOPELESS = 0.3, 1.5
 GREY_SHARE = 0.25
-SETTINGS = BlindSettings()
-
-
-@dataclass(frozen=True)
-class Row:
-    """Rows of one `shot` compete with each other."""
-
-    features: Features
-    target: float
-    shot: int
-    weight: float = 1.0
+# The tone is also chosen with estimates, and where one kernel stands for a blur that varies.
+WRONG_BLUR_SHARE = 0.4
+SETTINGS, TERMS = BlindSettings(), DEFAULT.kernel
 
 
 @dataclass(frozen=True)
 class Search:
-    """What the search found in a shot, and the gain in dB that each candidate really brings."""
+    """What the search found in a shot, with the tone and the real gain in dB of each candidate."""
 
-    tone: Tone
+    tones: dict[Candidate, Tone]
     gains: dict[Candidate, float]
     trial: PoseWeights | None
     pose_weight: float
 
 
 def _is_blurred(shot: Shot) -> bool:
-    if shot.has_subject and shot.covariance[..., ::2].max(axis=2).min() < LEAST_SUBJECT_BLUR**2:
+    finest = shot.covariance[..., ::2].max(axis=2).min()
+    if shot.subject_blur is not None and finest < LEAST_SUBJECT_BLUR**2:
         return False
-    return spread(Candidate(shot.blur, 0).kernel) > LEAST_BLUR
+    frame = (slice(0, shot.cover.shape[0]), slice(0, shot.cover.shape[1]))
+    return max(map(spread, kernels_across(shot.blur, frame))) > LEAST_BLUR
 
 
 def analysis_rows(sources: Sources, seed: int, index: int) -> dict[str, list[Row]]:
     """For the models that need no search."""
     rng = np.random.default_rng([seed, 0, index])
     height, width = rng.integers(200, 560, 2).tolist()
-    shot = everyday_shot(rng, sources, (height, width), (3, 70), 0.3, 0.2)
+    shot = everyday_shot(rng, sources, (height, width), (3, 70), 0.3, 0.2, 0.25)
     analysis = Analysis(shot.blurred)
     rows = {"blurred": [Row(analysis.blur_map.features, _is_blurred(shot), index)]}
     if _is_blurred(shot):
@@ -80,7 +80,11 @@ def analysis_rows(sources: Sources, seed: int, index: int) -> dict[str, list[Row
             is_raw = is_linear and rng.random() < 0.5  # as a scientific camera stores it
             analysis = Analysis(to_grey(to_linear(shot.blurred) if is_raw else shot.blurred))
             is_linear = is_linear and not is_raw
-        features = tone_features(analysis, [shot.blur], effective_noise(analysis, shot.blur))
+        blur = shot.blur
+        if rng.random() < WRONG_BLUR_SHARE:
+            torch.manual_seed(rng.integers(2**31))
+            blur = wrong_kernel(rng, Candidate(blur, 0).kernel)
+        features = tone_features(analysis, [blur], effective_noise(analysis, blur))
         rows["linear"] = [Row(features, is_linear, index)]
     return rows
 
@@ -88,44 +92,58 @@ def analysis_rows(sources: Sources, seed: int, index: int) -> dict[str, list[Row
 def _search_shot(sources: Sources, seed: int, index: int) -> tuple[Shot, np.random.Generator]:
     rng = np.random.default_rng([seed, 1, index])
     height, width = rng.integers(280, 440, 2).tolist()
-    return everyday_shot(rng, sources, (height, width), (4, 60), 0.25, 0.25, 0.5, 0.5), rng
+    return everyday_shot(rng, sources, (height, width), (4, 60), 0.22, 0.22, 0.45, 0.55), rng
 
 
 def run_search(sources: Sources, seed: int, index: int) -> Search | None:
-    """None where blind-deblur would not search."""
+    """None where blind-deblur would be far from searching."""
     shot, rng = _search_shot(sources, seed, index)
     analysis = Analysis(shot.blurred)
-    if analysis.is_flat or analysis.blur_map.blurred_log_odds < LEAST_LOG_ODDS:
+    if analysis.is_flat or analysis.blur_map.blurred_log_odds < LEAST_LOG_ODDS - 1:
         return None
-    kernels = propose_kernels(analysis, None, SETTINGS, DEFAULT.kernel, no_progress)
-    candidates, trial = list(kernels.candidates), None
+    kernels = propose_kernels(analysis, None, SETTINGS, TERMS, no_progress)
+    tones, trial = dict.fromkeys(kernels.candidates, kernels.scene.tone), None
+    hopeless = [c for c in tones if kernels.scorer.score(c) < kernels.score - HOPELESS]
+    skipped = [c for c in hopeless if rng.random() > HOPELESS_SHARE]
     share = 1 if isinstance(shot.blur, PoseWeights) else NEEDLESS_POSES
-    if kernels.scorer.features(candidates[0])["zeros"] <= CONVINCING_ZEROS and rng.random() < share:
-        poses = PoseSearch(kernels.scene, candidates[0], SETTINGS, DEFAULT.kernel)
-        trial = poses.from_kernel()
-        candidates.append(poses.from_trial(trial, no_progress))
+    zeros = kernels.scorer.features(kernels.candidates[0])["zeros"]
+    if zeros <= CONVINCING_ZEROS and rng.random() < share:
+        trial = PoseSearch(kernels.scene, kernels.candidates[0], SETTINGS, TERMS).from_kernel()
+        poses = poses_from_trial(kernels, trial, None, SETTINGS, TERMS, no_progress)
+        tones[poses.candidates[0]] = poses.scene.tone
 
     # One channel costs the network as much as three, but all else less.
     green = Analysis(np.ascontiguousarray(shot.blurred[..., 1]))
-    toned = NonblindSettings(tone=kernels.scene.tone)
 
     def quality(image: Array) -> float:
         return psnr(*align(image.clip(0, 1), np.ascontiguousarray(shot.sharp[..., 1]), 16)[:2])
 
     before, most = quality(shot.blurred[..., 1]), np.inf if _is_blurred(shot) else UNWANTED
-    images = (restore(green, c.at(0).blur, toned, DEFAULT, no_progress).image for c in candidates)
-    gains = [min(quality(image) - before, most) for image in images]
-    return Search(kernels.scene.tone, dict(zip(candidates, gains, strict=True)), trial, 1 / share)
+
+    def gain(candidate: Candidate) -> float:
+        toned = NonblindSettings(tone=tones[candidate])
+        image = restore(green, candidate.at(0).blur, toned, DEFAULT, no_progress).image
+        return min(quality(image) - before, most)
+
+    return Search(tones, {c: gain(c) for c in tones if c not in skipped}, trial, 1 / share)
 
 
 def search_rows(sources: Sources, seed: int, index: int, found: Search) -> dict[str, list[Row]]:
-    """For the models of the gain, and of whether poses will beat the best kernel."""
-    scene = Scene(Analysis(_search_shot(sources, seed, index)[0].blurred), found.tone)
-    scorer = Scorer(scene, [c for c in found.gains if c.kind == "kernel"])
-    rows = {"gain": [Row(scorer.features(c), gain, index) for c, gain in found.gains.items()]}
+    """For the models of the gain, of whether there is any, and of whether poses will win."""
+    shot = _search_shot(sources, seed, index)[0]
+    analysis = Analysis(shot.blurred)
+    kernels = [c for c in found.tones if c.kind == "kernel"]
+    scorers = {tone: Scorer(Scene(analysis, tone), kernels) for tone in {*found.tones.values()}}
+    features = {c: scorers[found.tones[c]].features(c) for c in found.gains}
+    rows: dict[str, list[Row]] = {"gain": [], "improves": []}
+    for c, gain in found.gains.items():
+        measured = scorers[found.tones[c]].improvement_features(c)
+        rows["improves"].append(Row(measured, gain > 0, index))
+        if _is_blurred(shot):
+            rows["gain"].append(Row(features[c], GAIN_KNEE * math.asinh(gain / GAIN_KNEE), index))
     if found.trial:
         best, *_, poses = found.gains
-        features = pose_features(Proposals(scene, scorer, [best]), found.trial)
         wins = found.gains[poses] > max(found.gains[best], 0) + 0.2
-        rows["poses"] = [Row(features, wins, index, found.pose_weight)]
+        measured = pose_features(features[best], found.trial)
+        rows["poses"] = [Row(measured, wins, index, found.pose_weight)]
     return rows

@@ -1,6 +1,7 @@
 """Fitting one model of `deblur_cli.networks.calibration` to rows of examples."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.learning.calibration.examples import Row
-from deblur_cli.networks.calibration import FARTHEST
+from deblur_cli.networks.calibration import FARTHEST, Features
 
 # Members start from other weights, and their mean is one wider layer.
 MEMBERS = 5
@@ -18,6 +18,16 @@ STEPS = 300
 RANKING_WEIGHT = 5.0
 # Larger errors count in proportion rather than squared.
 HUBER_KNEE = 0.5
+
+
+@dataclass(frozen=True)
+class Row:
+    """Rows of one `shot` compete with each other."""
+
+    features: Features
+    target: float
+    shot: int
+    weight: float = 1.0
 
 
 def fit(rows: Sequence[Row], is_odds: bool, width: int, decay: float, seed: int) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """`python -m deblur_cli.learning.networks`: train the shipped networks further, or anew."""
 
 import logging
-from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -9,9 +8,10 @@ import torch
 
 from deblur_cli.errors import DeblurError
 from deblur_cli.learning.networks.blur_map import BlurMapTask
+from deblur_cli.learning.networks.critic import CriticTask
 from deblur_cli.learning.networks.image_prior import PriorTask
 from deblur_cli.learning.networks.kernel_refiner import RefinerTask
-from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
+from deblur_cli.learning.networks.onnx_files import SHIPPED, load_networks, save_networks
 from deblur_cli.learning.networks.pair_fusion import FusionTask
 from deblur_cli.learning.networks.task import TrainingTask
 from deblur_cli.learning.networks.trainer import train
@@ -22,8 +22,8 @@ TASKS: dict[str, type[TrainingTask]] = {
     "refiner": RefinerTask,
     "fusion": FusionTask,
     "blur-map": BlurMapTask,
+    "critic": CriticTask,
 }
-SHIPPED = Path(str(files("deblur_cli") / "networks"))
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 # The full learning rate would undo what the networks have learned.

@@ -7,16 +7,14 @@ from torch.nn import functional
 
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
-from deblur_cli.learning.networks.task import Export, TrainingTask
+from deblur_cli.learning.networks.pool import Example, PooledTask
+from deblur_cli.learning.networks.task import Export
 from deblur_cli.networks.constants import BLUR_MAP_CELL, SHARP_SPREAD
-from deblur_cli.simulate.everyday import Sources, everyday_shot
+from deblur_cli.simulate.everyday import everyday_shot
 
 SIDE = 128
 OCTAVES = 3
 EXTENTS = (2.0, 80.0)
-# Simulating a shot costs more than learning from it, so each is used about this often.
-REUSE = 8
-POOL_BATCHES = 800
 # Large pictures are also mapped at reduced sizes, where noise and JPEG blocks are gone.
 REDUCED_SHARE = 0.1
 
@@ -40,18 +38,18 @@ def _gabor_filters() -> Tensor:
 class BlurMapper(nn.Module):
     """From grey (N, 1, H, W) to the eight planes of `analysis.blur_map`, one value a cell."""
 
-    def __init__(self) -> None:
+    def __init__(self, planes: int = 3, band_sets: int = 1, outputs: int = 8) -> None:
         super().__init__()
         self.gabor = nn.Parameter(_gabor_filters(), requires_grad=False)
-        self.bands = nn.Conv2d(2 * OCTAVES * len(self.gabor), 64, 3, padding=1)
-        self.stems = nn.Sequential(stem(3, 16), nn.ReLU(), stem(16, 32))
+        self.bands = nn.Conv2d(band_sets * 2 * OCTAVES * len(self.gabor), 64, 3, padding=1)
+        self.stems = nn.Sequential(stem(planes, 16), nn.ReLU(), stem(16, 32))
         self.fine = UNet((32,), (1,))
         self.down = nn.Conv2d(32, 64, 2, 2)
         self.coarse = UNet((64, 80, 96), (1, 1, 2))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
                 layer.weight.data *= 2  # or the network starts out nearly linear
-        self.head = Head(64, 8)
+        self.head = Head(64, outputs)
 
     def _log_bands(self, grey: Tensor) -> Tensor:
         """Blur shows in the ratios of band energies, which convolutions are slow to learn."""
@@ -65,32 +63,32 @@ class BlurMapper(nn.Module):
         level = logs.mean(1, True)
         return stacked(2 * (logs - level) + 0.3 * (level + 4))
 
-    def forward(self, grey: Tensor) -> Tensor:
-        detail = grey - _local_mean(grey, 4)
-        contrast = _local_mean(detail.abs(), 8) + 0.003
+    def _inputs(self, grey: Tensor) -> tuple[Tensor, Tensor]:
+        """Planes at the picture's size, and at that of the cells."""
+        detail = grey - local_mean(grey, 4)
+        contrast = local_mean(detail.abs(), 8) + 0.003
         planes = stacked(grey * 3 - 1.5, (detail / contrast).clamp(-8, 8), contrast.log() / 2 + 2)
-        bands = self._log_bands(grey)
+        return planes, self._log_bands(grey)
+
+    def forward(self, grey: Tensor) -> Tensor:
+        planes, bands = self._inputs(grey)
         with half_precision(grey):
             features = self.down(self.fine(self.stems(planes))) + self.bands(bands)
             output: Tensor = self.head(self.coarse(features)).float()
         return output
 
 
-def _local_mean(batch: Tensor, side: int) -> Tensor:
+def local_mean(batch: Tensor, side: int) -> Tensor:
     pooled = functional.avg_pool2d(batch, side)
     return functional.interpolate(pooled, scale_factor=float(side), mode="bilinear")
 
 
-class BlurMapTask(TrainingTask):
+class BlurMapTask(PooledTask):
     def __init__(self) -> None:
         super().__init__()
         self.mapper = BlurMapper()
 
-    def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
-        self.sources, self.batch, self.rng = sources, batch, np.random.default_rng(seed)
-        self.pool = [self._example() for _ in range(batch * min(steps, POOL_BATCHES // 20))]
-
-    def _example(self) -> tuple[Array, Array]:
+    def _examples(self) -> list[Example]:
         """A grey shot; and for each cell the blur's xx, xy and yy, its tone and its kind."""
         scale = 2 if self.rng.random() < REDUCED_SHARE else 1
         extents = (EXTENTS[0] * scale, EXTENTS[1] * scale**0.5)
@@ -99,21 +97,13 @@ class BlurMapTask(TrainingTask):
         cells = shot.covariance[middle :: 2 * middle, middle :: 2 * middle] / scale**2
         flags = np.broadcast_to([shot.tone == "linear", shot.is_motion], (*cells.shape[:2], 2))
         grey = resize(to_grey(shot.blurred), (SIDE, SIDE))
-        return grey[None].astype(np.float16), np.dstack([cells, flags]).transpose(2, 0, 1)
+        return [(grey[None].astype(np.float16), np.dstack([cells, flags]).transpose(2, 0, 1))]
 
-    def _draw(self) -> list[Tensor]:
-        self.pool += [self._example() for _ in range(-(-self.batch // REUSE))]
-        del self.pool[: -POOL_BATCHES * self.batch]
-        drawn = []
-        for index in self.rng.integers(len(self.pool), size=self.batch):
-            grey, truth = self.pool[index]
-            for axis in (np.flatnonzero(self.rng.random(2) < 0.5) + 1).tolist():
-                grey, truth = np.flip(grey, axis), np.flip(truth, axis).copy()
-                truth[1] *= -1
-            if self.rng.random() < 0.5:
-                grey, truth = grey.mT, truth[[2, 1, 0, 3, 4]].mT
-            drawn.append((grey, truth))
-        return [torch.tensor(np.array(part, np.float32)) for part in zip(*drawn, strict=True)]
+    def _mirrored(self, truth: Array) -> Array:
+        return truth * np.array([1, -1, 1, 1, 1])[:, None, None]
+
+    def _transposed(self, truth: Array) -> Array:
+        return truth[[2, 1, 0, 3, 4]]
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
         grey, truth = self._draw()

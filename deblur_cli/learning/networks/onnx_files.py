@@ -2,6 +2,7 @@
 
 import io
 import json
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnx import helper, numpy_helper
 from deblur_cli.errors import DeblurError
 from deblur_cli.learning.networks.task import Export, TrainingTask
 
+SHIPPED = Path(str(files("deblur_cli") / "networks"))
 # Larger filters are stored as bytes, smaller ones as half floats, which keeps all under 10 MB.
 BYTE_THRESHOLD = 30_000
 
