@@ -7,6 +7,7 @@ from fixtures import blurred, scene_of
 
 from deblur_cli.blind import deblur_blind
 from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.proposals import Proposals
 from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform import search as pyramid_search
 from deblur_cli.blind.uniform.search import search
@@ -122,7 +123,7 @@ def test_only_the_true_kernel_scores_above_no_blur(grey):
 
 def test_a_blur_that_nothing_improves_is_refused_unless_forced(grey, monkeypatch):
     shot = noisy(blurred(grey, SHAKE))
-    monkeypatch.setattr(Scorer, "score", lambda *_: -3.0)
+    monkeypatch.setattr(Proposals, "log_odds", -3.0)
     with pytest.raises(NoCredibleKernelError, match=r"--region.*--force") as refusal:
         deblur_blind(shot, uniform(), TV)
     assert refusal.value.facts["blurred_share"] > 0.8

@@ -206,9 +206,9 @@ def test_a_closing_slash_makes_a_folder(deblur):
 
 @pytest.mark.parametrize("has_links", [True, False])
 def test_a_file_that_another_run_wrote_meanwhile_is_kept(deblur, monkeypatch, has_links):
-    def overtaken(*args, deconvolve=nonblind.deconvolve):
+    def overtaken(*args, deconvolve=nonblind.deconvolve, **options):
         Path("out.png").write_text("theirs")
-        return deconvolve(*args)
+        return deconvolve(*args, **options)
 
     def refuse(*_):
         raise PermissionError

@@ -88,7 +88,8 @@ def test_line_spacing_is_not_taken_for_the_blur(kernel, prior):
 
 def test_a_light_streak_gives_the_kernel(night):
     shot = photographed(night, SHAKE)
-    assert kernel_similarity(streak_kernels(scene_of(shot), 0, 1)[0], SHAKE) > 0.8
+    drawn = cv2.GaussianBlur(np.pad(SHAKE, 4), (0, 0), 1.2)  # by a lamp a few pixels wide
+    assert kernel_similarity(streak_kernels(scene_of(shot), 0, 1)[0], drawn) > 0.8
     result = deblur_blind(shot)
     assert result.tone == "linear"
     assert gain(result.image, shot, to_encoded(night).clip(0, 1)) > 4

@@ -95,7 +95,7 @@ def test_ctrl_c_in_a_finaliser_beside_a_busy_thread_ends_cleanly(pictures):
         def filter_for_ever(image):
             while True:
                 cv2.blur(image, (3, 3))
-        def engine(image, *args):
+        def engine(image, *args, **options):
             threading.Thread(target=filter_for_ever, args=[image], daemon=True).start()
             weakref.finalize(set(), interrupt)
             for _ in range(300):

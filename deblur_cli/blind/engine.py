@@ -11,7 +11,7 @@ from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.proposals import Proposals, propose_kernels, propose_poses
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
-from deblur_cli.core.kernels import recentred
+from deblur_cli.core.kernels import exactly_centred
 from deblur_cli.core.poses import SHORTEST_FOCAL_LENGTH, Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
@@ -28,8 +28,8 @@ DEFAULT_NONBLIND = NonblindSettings()
 SMALLEST_SIDE = 16
 # Where the map gives lower log odds of a blur than these, none is looked for.
 LEAST_LOG_ODDS = -2.0
-# A search fails on four in five sharp shots and one in five blurred ones. In log odds:
-FAILURE_EVIDENCE = -1.4
+# A picture that nothing improves is refused if more than this share is soft, else partly sharp.
+WHOLLY_BLURRED = 0.8
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class BlindResult:
     """A sharp picture is returned as it came, with no blur and no tone.
 
     `confidence` is the chance that the status is right: that the result is better than the input,
-    or that the picture has a sharp subject. `blurred_share` is that of the input. Both run to 1.
+    or that none would be. `blurred_share` is that of the input. Both run to 1.
     """
 
     image: Array
@@ -77,9 +77,8 @@ def deblur_blind(
     chosen = _choose(part, given, settings, weights.kernel, progress)
     best, tone, confidence = chosen.candidates[0], chosen.scene.tone, _chance(chosen.log_odds)
     if confidence < 0.5 and not settings.force:
-        log_odds += FAILURE_EVIDENCE
-        if log_odds < 0:
-            return BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
+        if log_odds < 0 or share < WHOLLY_BLURRED:
+            return BlindResult(blurred, None, "sharp", None, round(1 - confidence, 3), share)
         raise NoCredibleKernelError(
             "blurred, but no credible kernel was found: try --region on a part with clear edges,"
             " --kernel-size, or --force for the best attempt",
@@ -89,7 +88,7 @@ def deblur_blind(
     if isinstance(best.blur, PoseWeights):
         blur: Blur = best.blur.reframed(blurred.shape, (window[0].start, window[1].start))
     else:
-        blur = recentred(best.at(0).kernel, 0, settings.kernel_size)
+        blur = exactly_centred(best.at(0).kernel, settings.kernel_size)
     toned = nonblind.model_copy(update={"tone": tone})
     image = restore(analysis, blur, toned, weights, progress).image
     return BlindResult(image, blur, "deblurred", tone, confidence, share)

@@ -10,7 +10,7 @@ from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.refinement import finalists, refitted
-from deblur_cli.blind.uniform.search import search
+from deblur_cli.blind.uniform.search import SHAPED_SIDE, search
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
@@ -24,6 +24,8 @@ SMALLEST_SIDE_FOR_POSES = 64
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -1.5
+# The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
+COARSE_HANDICAP = 0.4
 
 
 @dataclass
@@ -51,7 +53,7 @@ def propose_kernels(
     """With no `tone`, it is chosen on the way."""
     scene = Scene(analysis, "encoded", settings.kernel_size)
     in_light = Scene(analysis, "linear", settings.kernel_size) if tone != "encoded" else None
-    rough = search(scene, in_light, settings, terms, progress)
+    rough, coarser = search(scene, in_light, settings, terms, progress)
     if in_light:
         trial = refitted(in_light, rough[0], settings, terms)
         kernels = [rough[0].at(0).kernel, trial.at(0).kernel]
@@ -60,7 +62,12 @@ def propose_kernels(
             scene, rough[0] = in_light, trial
     candidates = finalists(scene, rough, settings, terms)
     scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
-    return Proposals(scene, scorer, scorer.ranked(candidates))
+    ranked = scorer.ranked(candidates)
+    # Beside clipped lights, finer scales can lose a faint trail that a coarser one had found.
+    fallback = [c.at(ranked[0].level) for c in coarser if c.side >= SHAPED_SIDE]
+    bar = scorer.score(ranked[0]) + COARSE_HANDICAP
+    better = [c for c in scorer.ranked(fallback) if scorer.score(c) > bar]
+    return Proposals(scene, scorer, better[:1] + ranked)
 
 
 def propose_poses(

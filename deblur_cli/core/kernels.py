@@ -89,6 +89,15 @@ def recentred(kernel: Array, margin: int = 0, widest: int | None = None) -> Arra
     return normalised(np.pad(kernel, border)[top : top + height, left : left + width])
 
 
+def exactly_centred(kernel: Array, widest: int | None = None) -> Array:
+    """With its centre of mass on the middle tap, so that the result sits at the mean pose."""
+    kernel = recentred(kernel, 2)
+    down, right = np.array(kernel.shape) // 2 - centre_of_mass(kernel)
+    shift = np.array([[1, 0, right], [0, 1, down]])
+    moved = cv2.warpAffine(kernel, shift, kernel.shape[::-1], flags=cv2.INTER_LANCZOS4)
+    return recentred(moved * (moved > 1e-3 * moved.max()), 0, widest)
+
+
 def rescaled(kernel: Array, factor: float = 1.0) -> Array:
     """The same blur in a picture `factor` times as large, centred exactly."""
     kernel = recentred(kernel, math.ceil(1 / factor))

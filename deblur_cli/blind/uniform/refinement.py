@@ -24,6 +24,10 @@ from deblur_cli.settings.blind import BlindSettings
 
 # Taps under this share of the peak do not join two parts of a kernel.
 FAINTEST_LINK = 0.02
+# A kernel whose main part has this share of its deviation has no echoes.
+ECHOLESS = 0.82
+# A detached part with less of the kernel's weight than this is dropped in any case.
+SMALLEST_GHOST = 0.035
 
 
 def refitted(scene: Scene, rough: Candidate, settings: BlindSettings, terms: Terms) -> Candidate:
@@ -35,13 +39,25 @@ def finalists(
     scene: Scene, rough: list[Candidate], settings: BlindSettings, terms: Terms
 ) -> list[Candidate]:
     """Each kernel with its faint parts brought out, then the likeliest disks and line."""
-    found = list(thread_map(partial(_refined, scene, settings, terms), rough))
-    # A camera's path is in one piece, but lines of print leave echoes of it far out.
-    whole = Candidate(recentred(pruned(found[0].kernel, FAINTEST_LINK, 1)), found[0].level)
-    if whole.spread < 0.9 * found[0].spread:
-        found.append(whole)
+    refined = thread_map(partial(_refined, scene, settings, terms), rough)
+    found = [version for candidate in refined for version in _without_echoes(scene, candidate)]
     disk = Candidate(lens_blur_like(found[0].kernel), found[0].level, "disk")
     return [*found, disk, *parametric_candidates(scene, found[0])]
+
+
+def _without_echoes(scene: Scene, candidate: Candidate) -> list[Candidate]:
+    """A camera's path is in one piece, but lines of print leave echoes of it far out.
+
+    They fit the spectrum well, so the score would keep them; the map does not see them.
+    """
+    candidate, whole = (
+        Candidate(recentred(pruned(candidate.kernel, *limits)), candidate.level)
+        for limits in ((0, SMALLEST_GHOST), (FAINTEST_LINK, 1))
+    )
+    if whole.spread > ECHOLESS * candidate.spread:
+        return [candidate]
+    is_nearer = whole.spread * candidate.spread > scene.analysis.blur_map.spread(0.5) ** 2
+    return [whole] if is_nearer else [candidate, whole]
 
 
 def _refined(scene: Scene, settings: BlindSettings, terms: Terms, rough: Candidate) -> Candidate:
@@ -55,5 +71,5 @@ def _refined(scene: Scene, settings: BlindSettings, terms: Terms, rough: Candida
     learned = step(step(rough, replace(FINE, rounds=2)), LEARNED)
     if settings.prior == "gradient":
         return learned
-    by_prior = step(rough, replace(FINE, rounds=4))
+    by_prior = step(learned, FINE)
     return by_prior if kernel_similarity(by_prior.kernel, learned.kernel) > ALIKE else learned

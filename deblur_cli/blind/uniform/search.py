@@ -48,6 +48,7 @@ STARTS: dict[str, list[tuple[int, Schedule | Learned]]] = {
 # which light streaks do.
 SCORED_SIDE, PARAMETRIC_SIDE, STREAK_SIDE = 200, 350, 900
 BEAM_WIDTH = 2
+KEPT_LEVELS = 3
 # Kernels this alike are one candidate, once they are wide enough to have a shape.
 ALIKE = 0.9
 SHAPED_SIDE = 13
@@ -62,8 +63,9 @@ Descent = tuple[Candidate, Schedule | Learned]
 
 def search(
     scene: Scene, in_light: Scene | None, settings: BlindSettings, terms: Terms, progress: Progress
-) -> list[Candidate]:
-    """Carry the best-scoring unlike candidates down the pyramid. Returns them, best first.
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Carry the best-scoring unlike candidates down the pyramid. Returns them, best first; and the
+    best ones of the last few levels.
 
     The search moves to the scene `in_light`, if given, once a light streak wins there.
     """
@@ -74,6 +76,7 @@ def search(
     starts.append((mapped_blur(scene), starts[0][1]))
     top = max(start.level for start, _ in starts)
     beam: list[Descent] = []
+    leaders: list[Candidate] = []
     for level in range(top, -1, -1):
         progress("estimating", top - level, top + 1)
         beam = [(candidate.at(level), schedule) for candidate, schedule in beam]
@@ -91,10 +94,11 @@ def search(
             joined = beam + [(streak, starts[0][1]) for streak in streaks]
             if streaks and (joined := _best_unlike(in_light, joined))[0][0] in streaks:
                 scene, beam = in_light, joined
+        leaders.append(beam[0][0])
         if _is_ample(beam[0][0]):
             break
     progress("estimating", top + 1, top + 1)
-    return [candidate for candidate, _ in beam]
+    return [candidate for candidate, _ in beam], leaders[-1 - KEPT_LEVELS : -1]
 
 
 def _is_ample(candidate: Candidate) -> bool:

@@ -44,6 +44,8 @@ NEEDLESS_POSES = 0.25
 # Nor is more than this share restored of the candidates whose score trails by so much.
 HOPELESS_SHARE, HOPELESS = 0.3, 1.5
 GREY_SHARE = 0.25
+# A verdict counts by the dB that it wins or loses, within these limits.
+STAKES = (0.6, 8.0)
 # The tone is also chosen with estimates, and where one kernel stands for a blur that varies.
 WRONG_BLUR_SHARE = 0.4
 SETTINGS, TERMS = BlindSettings(), DEFAULT.kernel
@@ -138,7 +140,7 @@ def search_rows(sources: Sources, seed: int, index: int, found: Search) -> dict[
     rows: dict[str, list[Row]] = {"gain": [], "improves": []}
     for c, gain in found.gains.items():
         measured = scorers[found.tones[c]].improvement_features(c)
-        rows["improves"].append(Row(measured, gain > 0, index))
+        rows["improves"].append(Row(measured, gain > 0, index, np.clip(abs(gain), *STAKES)))
         if _is_blurred(shot):
             rows["gain"].append(Row(features[c], GAIN_KNEE * math.asinh(gain / GAIN_KNEE), index))
     if found.trial:
