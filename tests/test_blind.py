@@ -76,7 +76,7 @@ def test_a_wide_blur_is_found_at_a_reduced_scale(grey, monkeypatch):
     monkeypatch.setattr(pyramid_search, "AMPLE_SIDE", 20)
     kernel = cv2.resize(SHAKE, (35, 35))
     shot = noisy(blurred(cv2.resize(grey, None, fx=2, fy=2), kernel / kernel.sum()))
-    candidate = search(scene_of(shot), None, uniform(), DEFAULT.kernel, no_progress)[0]
+    candidate = search(scene_of(shot), None, uniform(), DEFAULT.kernel, no_progress)[0][0]
     assert candidate.level > 0
     assert kernel_similarity(candidate.at(0).kernel, kernel) > 0.9
 
@@ -102,8 +102,9 @@ def test_dim_counts_give_the_same_kernel(grey):
 
 @pytest.mark.parametrize("background", [None, disk_kernel(6), line_kernel(21, 0)])
 def test_a_sharp_subject_comes_back_untouched(photograph, background):
-    shot = photograph.copy() if background is None else blurred(photograph, background)
-    shot[40:170, 50:170] = photograph[40:170, 50:170]
+    scene = np.tile(photograph, (2, 2, 1))
+    shot = scene.copy() if background is None else blurred(scene, background)
+    shot[80:300, 100:340] = scene[80:300, 100:340]
     result = deblur_blind(shot)
     assert (result.status, result.blur) == ("sharp", None)
     assert np.array_equal(result.image, shot)

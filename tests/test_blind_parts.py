@@ -6,7 +6,6 @@ from scipy.ndimage import convolve
 from scipy.optimize import nnls
 
 from deblur_cli.blind import kernel_fit
-from deblur_cli.blind.cost import latent_costs
 from deblur_cli.blind.uniform.parametric import parametric_blurs
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.data_terms import PAN2017
@@ -14,7 +13,6 @@ from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import (
     centre_of_mass,
     disk_kernel,
-    identity_kernel,
     line_kernel,
     pruned,
     recentred,
@@ -111,14 +109,14 @@ def test_simple_blurs_are_read_from_the_cepstrum(photograph, kernel):
     )
 
 
-def test_the_true_kernel_gives_the_sparsest_latent_image(photograph):
+def test_the_critic_prefers_the_true_kernel_and_sees_where_it_does_not_fit(photograph):
     kernel = recentred(line_kernel(11, 0.6))
-    crop = scene_of(blurred(photograph, kernel)).crop(0)
+    scene = scene_of(np.hstack([blurred(photograph, kernel), photograph]))
     true, *wrong = (
-        latent_costs(crop, k, (0, 0)) @ (1, 0, 0.27)
-        for k in (kernel, identity_kernel(), kernel[::-1], disk_kernel(5))
+        scene.ratings(0, np.s_[0:, 0:], k).gain for k in (kernel, kernel[::-1], disk_kernel(5))
     )
-    assert true < min(wrong) - 0.05
+    assert true[:, :28].mean() > 0.5 > max(gain[:, :28].mean() for gain in wrong)
+    assert true[:, 36:].mean() < -0.5
 
 
 def test_crops_go_to_edges_in_all_directions_rather_than_stripes(photograph):

@@ -21,6 +21,8 @@ SMALLEST_SIDE = 24
 # Cameras blur light. Their data make that this much likelier, in log odds, but edited copies of
 # their files keep those data too.
 CAMERA_EVIDENCE = 2.5
+# A pure white page comes from a scanner or a program far more often than in the simulated shots.
+WHITE_PAGE_EVIDENCE = -4.0
 
 
 def choose_tone(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Tone:
@@ -29,6 +31,7 @@ def choose_tone(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Tone
     `noise` is the picture's `effective_noise`.
     """
     log_odds = predict("linear", tone_features(analysis, blurs, noise))
+    log_odds += WHITE_PAGE_EVIDENCE * analysis.has_white_background
     return "linear" if log_odds + CAMERA_EVIDENCE * analysis.from_camera > 0 else "encoded"
 
 

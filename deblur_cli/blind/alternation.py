@@ -64,10 +64,6 @@ class Canvas:
         self._prediction = operator.forward(latent)
         return latent, salient_edges(latent, settings, edge_height), filled
 
-    def residual(self) -> Array:
-        """What the last latent image leaves unexplained in the crop."""
-        return self.grid.crop(self._padded - self._prediction)
-
     def fit(
         self, kernel: Array, settings: BlindSettings, edge_height: float
     ) -> Callable[[Terms], KernelSystem]:

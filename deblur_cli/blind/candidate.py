@@ -11,7 +11,8 @@ from deblur_cli.core.kernels import covariance, pruned, recentred, rescaled, spr
 from deblur_cli.core.poses import Blur, PoseWeights
 from deblur_cli.core.pyramid import STEP
 
-Kind = Literal["disk", "line", "kernel", "poses"]
+# A lens is a kernel averaged over all directions.
+Kind = Literal["disk", "line", "lens", "kernel", "poses"]
 LEAST_ROLL = 0.3
 
 

@@ -30,6 +30,8 @@ SMALLEST_SIDE = 16
 LEAST_LOG_ODDS = -2.0
 # A picture that nothing improves is refused if more than this share is soft, else partly sharp.
 WHOLLY_BLURRED = 0.8
+# The chance that a blur which wrecks a sharp subject still improves the picture.
+SUBJECT_CONFIDENCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,10 @@ def deblur_blind(
     given = None if nonblind.tone == "auto" else nonblind.tone
     chosen = _choose(part, given, settings, weights.kernel, progress)
     best, tone, confidence = chosen.candidates[0], chosen.scene.tone, _chance(chosen.log_odds)
+    if chosen.has_sharp_subject:
+        confidence = min(confidence, SUBJECT_CONFIDENCE)
     if confidence < 0.5 and not settings.force:
-        if log_odds < 0 or share < WHOLLY_BLURRED:
+        if log_odds < 0 or share < WHOLLY_BLURRED or chosen.has_sharp_subject:
             return BlindResult(blurred, None, "sharp", None, round(1 - confidence, 3), share)
         raise NoCredibleKernelError(
             "blurred, but no credible kernel was found: try --region on a part with clear edges,"
@@ -134,7 +138,9 @@ def _choose(
         # One that beats "no blur" comes before one that does not.
         order = [poses, kernels]
         if settings.motion != "nonuniform":
-            order.sort(key=lambda proposals: -proposals.score)
+            # Poses have far more freedom, so they must fit the spectrum better too.
+            wins = poses.score > kernels.score and poses.zeros > kernels.zeros
+            order = order if wins else order[::-1]
         best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
     log.debug("best candidate: %s, with a score of %.1f", best.candidates[0].kind, best.score)
     return best

@@ -1,7 +1,6 @@
 """Proposing blurs that agree with the map, and putting them in the order of their score."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
@@ -26,6 +25,10 @@ CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -1.5
 # The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
 COARSE_HANDICAP = 0.4
+# A free kernel gains this much over a disk or a line by fitting the scene's own patterns.
+SIMPLE_HEAD_START = 0.25
+# The gap between the critic's mean and worst gain from which most simulated shots are harmed.
+SUBJECT_SPLIT = 1.4
 
 
 @dataclass
@@ -37,14 +40,28 @@ class Proposals:
     candidates: list[Candidate]
 
     @property
-    def score(self) -> float:
-        """The best one's."""
-        return self.scorer.score(self.candidates[0])
+    def _highest(self) -> Candidate:
+        """It stands for all: the first may be a simpler one that nearly ties with it."""
+        return max(self.candidates, key=self.scorer.score)
 
-    @cached_property
+    @property
+    def score(self) -> float:
+        return self.scorer.score(self._highest)
+
+    @property
+    def zeros(self) -> float:
+        """The spectral-zero correlation."""
+        return self.scorer.features(self._highest)["zeros"]
+
+    @property
+    def has_sharp_subject(self) -> bool:
+        """The critic finds that the blur fits much of the picture, and wrecks the rest."""
+        return self.scorer.features(self._highest)["split"] > SUBJECT_SPLIT
+
+    @property
     def log_odds(self) -> float:
-        """That the best one improves the picture."""
-        return predict("improves", self.scorer.improvement_features(self.candidates[0]))
+        """That the picture is improved."""
+        return predict("improves", self.scorer.features(self._highest))
 
 
 def propose_kernels(
@@ -63,9 +80,10 @@ def propose_kernels(
     candidates = finalists(scene, rough, settings, terms)
     scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
     ranked = scorer.ranked(candidates)
+    ranked.sort(key=lambda c: -scorer.score(c) - SIMPLE_HEAD_START * (c.kind in ("disk", "line")))
     # Beside clipped lights, finer scales can lose a faint trail that a coarser one had found.
     fallback = [c.at(ranked[0].level) for c in coarser if c.side >= SHAPED_SIDE]
-    bar = scorer.score(ranked[0]) + COARSE_HANDICAP
+    bar = max(map(scorer.score, ranked)) + COARSE_HANDICAP
     better = [c for c in scorer.ranked(fallback) if scorer.score(c) > bar]
     return Proposals(scene, scorer, better[:1] + ranked)
 
@@ -77,14 +95,15 @@ def propose_poses(
     scene, scorer, best = kernels.scene, kernels.scorer, kernels.candidates[0]
     if settings.motion == "uniform" or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
         return None
-    is_last_hope = kernels.log_odds < 0 < scene.analysis.blur_map.blurred_log_odds
+    measured = scorer.features(best)
+    is_last_hope = kernels.log_odds < 0 < min(measured["blurred"], measured["motion"])
     optional = settings.motion == "auto" and not is_last_hope
-    if optional and scorer.features(best)["zeros"] > CONVINCING_ZEROS:
+    if optional and kernels.zeros > CONVINCING_ZEROS:
         return None
     from deblur_cli.blind.poses.search import PoseSearch  # SciPy is slow to import
 
     trial = PoseSearch(scene, best, settings, terms).from_kernel()
-    features = pose_features(scorer.features(best), trial)
+    features = pose_features(measured, trial)
     if optional and predict("poses", features) < LEAST_POSE_LOG_ODDS:
         return None
     return poses_from_trial(kernels, trial, tone, settings, terms, progress)

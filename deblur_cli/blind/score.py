@@ -13,10 +13,7 @@ from deblur_cli.analysis.critic import Ratings
 from deblur_cli.analysis.crops import spread_windows
 from deblur_cli.analysis.spectral_zeros import SIDE, SpectralZeros
 from deblur_cli.blind.candidate import Candidate
-from deblur_cli.blind.cost import latent_costs
 from deblur_cli.blind.scene import Scene
-from deblur_cli.core.arrays import Array
-from deblur_cli.core.kernels import identity_kernel
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.poses import Blur, kernels_across
 from deblur_cli.core.pyramid import STEP
@@ -25,6 +22,7 @@ from deblur_cli.networks.calibration import Features, predict
 # Candidates are compared at a level where their deviation is at most this many pixels.
 WIDEST_SPREAD = 9.0
 LEAST_NOISE = 0.002
+LOG_CLIPPED_SHARES = (-8, -5)
 
 
 class Scorer:
@@ -54,10 +52,6 @@ class Scorer:
     def score(self, candidate: Candidate) -> float:
         return predict("gain", self.features(candidate))
 
-    def improvement_features(self, candidate: Candidate) -> Features:
-        """The L0 latent image shows harm well, but flatters the kernels that were fitted to it."""
-        return {**self.features(candidate), **self._of_latent(candidate.at(self._level).blur)}
-
     def zero_correlation(self, candidate: Candidate) -> float:
         """The one measurement that needs no deconvolution."""
         blur = candidate.at(self._level).blur
@@ -65,11 +59,10 @@ class Scorer:
 
     def features(self, candidate: Candidate) -> Features:
         if candidate not in self._features:
-            blur, analysis = candidate.at(self._level).blur, self._scene.analysis
+            blur = candidate.at(self._level).blur
             self._features[candidate] = {
                 "is_poses": candidate.kind == "poses",
                 "roll": candidate.log_roll,
-                "clipped": analysis.log_clipped_share,
                 "zeros": self.zero_correlation(candidate),
                 **self._of_map(candidate),
                 **self._of_critic(blur),
@@ -83,28 +76,19 @@ class Scorer:
         excess = np.log1p(spreads / blur_map.unit) - places.long
         return {
             "blurred": math.asinh(blur_map.blurred_log_odds),
-            "motion": places.mean(places.motion),
+            "motion": math.tanh(places.mean(places.motion) / 3),
             "longer": places.mean(excess.clip(0)),
             "shorter": places.mean((-excess).clip(0)),
         }
 
     def _of_critic(self, blur: Blur) -> Features:
         cells = Ratings.joined([self._scene.ratings(self._level, w, blur) for w in self._windows])
+        gain = cells.mean(cells.gain)
+        # Around clipped lights, even the true blur rings in the critic's quick deconvolution.
+        unlit = np.interp(self._scene.analysis.log_clipped_share, LOG_CLIPPED_SHARES, (1, 0))
         return {
-            "gain": cells.mean(cells.gain),
-            "least_gain": float(np.quantile(cells.gain, 0.1)),
+            "gain": gain,
+            "split": float(unlit * (gain - np.quantile(cells.gain, 0.1))),
             "shortfall": cells.mean(cells.shortfall),
             "tone_fits": cells.mean(cells.tone_fits),
         }
-
-    def _of_latent(self, blur: Blur) -> Features:
-        unblurred = self._costs(identity_kernel())
-        changes, weights = self._costs(blur) - unblurred, unblurred[:, 1]  # crops count by edges
-        weights = np.exp(weights - weights.max())
-        means = np.average(changes, axis=0, weights=weights)
-        worst = ((changes - means) * weights[:, None]).max(axis=0)
-        return {"sparsity": means[0], "worst_sparsity": worst[0], "worst_residual": worst[2]}
-
-    def _costs(self, blur: Blur) -> Array:
-        crops = ((self._scene.crop(self._level, w), w) for w in self._windows)
-        return np.array([latent_costs(crop, blur, (w[0].start, w[1].start)) for crop, w in crops])

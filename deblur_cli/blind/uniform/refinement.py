@@ -41,8 +41,8 @@ def finalists(
     """Each kernel with its faint parts brought out, then the likeliest disks and line."""
     refined = thread_map(partial(_refined, scene, settings, terms), rough)
     found = [version for candidate in refined for version in _without_echoes(scene, candidate)]
-    disk = Candidate(lens_blur_like(found[0].kernel), found[0].level, "disk")
-    return [*found, disk, *parametric_candidates(scene, found[0])]
+    lens = Candidate(lens_blur_like(found[0].kernel), found[0].level, "lens")
+    return [*found, lens, *parametric_candidates(scene, found[0])]
 
 
 def _without_echoes(scene: Scene, candidate: Candidate) -> list[Candidate]:

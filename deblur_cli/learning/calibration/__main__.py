@@ -23,12 +23,7 @@ SHAPES = {
     "blurred": (4, 2.0, ""),
     "linear": (4, 3.0, ""),
     "gain": (0, 5.0, "gain zeros longer is_poses roll"),
-    "improves": (
-        0,
-        1.0,
-        "gain least_gain tone_fits zeros blurred motion longer clipped"
-        " sparsity worst_sparsity worst_residual",
-    ),
+    "improves": (0, 1.0, "gain split tone_fits zeros blurred motion longer"),
     "poses": (0, 1.0, "trial_roll zeros gain shortfall blurred motion shorter"),
 }
 # A choice counts as right if its score is this close to the best.

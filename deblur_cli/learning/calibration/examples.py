@@ -46,6 +46,8 @@ HOPELESS_SHARE, HOPELESS = 0.3, 1.5
 GREY_SHARE = 0.25
 # A verdict counts by the dB that it wins or loses, within these limits.
 STAKES = (0.6, 8.0)
+# Spoiling a sharp picture is this much worse than missing a blurred one.
+SHARP_STAKE = 2.0
 # The tone is also chosen with estimates, and where one kernel stands for a blur that varies.
 WRONG_BLUR_SHARE = 0.4
 SETTINGS, TERMS = BlindSettings(), DEFAULT.kernel
@@ -108,8 +110,7 @@ def run_search(sources: Sources, seed: int, index: int) -> Search | None:
     hopeless = [c for c in tones if kernels.scorer.score(c) < kernels.score - HOPELESS]
     skipped = [c for c in hopeless if rng.random() > HOPELESS_SHARE]
     share = 1 if isinstance(shot.blur, PoseWeights) else NEEDLESS_POSES
-    zeros = kernels.scorer.features(kernels.candidates[0])["zeros"]
-    if zeros <= CONVINCING_ZEROS and rng.random() < share:
+    if kernels.zeros <= CONVINCING_ZEROS and rng.random() < share:
         trial = PoseSearch(kernels.scene, kernels.candidates[0], SETTINGS, TERMS).from_kernel()
         poses = poses_from_trial(kernels, trial, None, SETTINGS, TERMS, no_progress)
         tones[poses.candidates[0]] = poses.scene.tone
@@ -139,8 +140,8 @@ def search_rows(sources: Sources, seed: int, index: int, found: Search) -> dict[
     features = {c: scorers[found.tones[c]].features(c) for c in found.gains}
     rows: dict[str, list[Row]] = {"gain": [], "improves": []}
     for c, gain in found.gains.items():
-        measured = scorers[found.tones[c]].improvement_features(c)
-        rows["improves"].append(Row(measured, gain > 0, index, np.clip(abs(gain), *STAKES)))
+        stake = np.clip(abs(gain), *STAKES) * (1 if _is_blurred(shot) else SHARP_STAKE)
+        rows["improves"].append(Row(features[c], gain > 0, index, stake))
         if _is_blurred(shot):
             rows["gain"].append(Row(features[c], GAIN_KNEE * math.asinh(gain / GAIN_KNEE), index))
     if found.trial:
