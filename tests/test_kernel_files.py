@@ -271,3 +271,9 @@ def test_a_huge_kernel_is_refused_from_its_header():
     Path("k.png").write_bytes(png_header_only(9000, 9000))
     with pytest.raises(FileError, match="81 MP is too large for a kernel"):
         read_kernel("k.png")
+
+
+def test_a_negative_zero_does_not_make_a_saved_kernel_look_edited(tmp_path):
+    kernel, path = np.array([[-0.0, 0.7, 0.3]], np.float32), tmp_path / "k.png"
+    path.write_bytes(encode_kernel(SavedBlur(kernel, "linear"), path))
+    assert read_kernel(path).tone == "linear"

@@ -22,7 +22,7 @@ SMALLEST_SIDE_FOR_POSES = 64
 # The search for poses takes several times as long as all else. These only spare that time: where
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
-LEAST_POSE_LOG_ODDS = -1.5
+LEAST_POSE_LOG_ODDS = -2.2
 # The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
 COARSE_HANDICAP = 0.4
 # A free kernel gains this much over a disk or a line by fitting the scene's own patterns.

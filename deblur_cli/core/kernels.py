@@ -95,7 +95,7 @@ def exactly_centred(kernel: Array, widest: int | None = None) -> Array:
     down, right = np.array(kernel.shape) // 2 - centre_of_mass(kernel)
     shift = np.array([[1, 0, right], [0, 1, down]])
     moved = cv2.warpAffine(kernel, shift, kernel.shape[::-1], flags=cv2.INTER_LANCZOS4)
-    return recentred(moved * (moved > 1e-3 * moved.max()), 0, widest)
+    return recentred(np.where(moved > 1e-3 * moved.max(), moved, 0), 0, widest)
 
 
 def rescaled(kernel: Array, factor: float = 1.0) -> Array:

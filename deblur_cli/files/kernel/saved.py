@@ -62,7 +62,9 @@ def encode_kernel(saved: SavedBlur, path: Path) -> bytes:
     check_kernel_output(path)
     suffix, blur = path.suffix.lower(), saved.blur
     if suffix in PHOTO_SUFFIXES:
-        shown = np.rint(blur_picture(blur).clip(0, 1) * 65535).astype(np.float32) / 65535
+        # Through integers, as in the file: a negative zero would change the checksum.
+        counts = np.rint(blur_picture(blur).clip(0, 1) * 65535).astype(np.uint16)
+        shown = counts.astype(np.float32) / 65535
         metadata = Metadata(xmp=XMP.format(_note(saved, shown)).encode())
         return encode_photo(Photo(shown, np.dtype(np.uint16), None, metadata), output_format(path))
 
