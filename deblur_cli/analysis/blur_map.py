@@ -42,14 +42,19 @@ class Places(NamedTuple):
 
     @property
     def weight(self) -> Array:
-        weight: Array = 1 / (np.exp(2 * self.log_uncertainty) + LEAST_UNCERTAINTY**2)
-        return weight
+        return precision(self.log_uncertainty, LEAST_UNCERTAINTY)
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weight))
 
     def quantiles(self, values: Array, shares: tuple[float, ...]) -> Array:
         return np.quantile(values, shares, weights=self.weight, method="inverted_cdf")
+
+
+def precision(log_uncertainty: Array, least: float) -> Array:
+    """A cell's weight: the inverse variance of an error that is never under `least`."""
+    weight: Array = 1 / (np.exp(2 * log_uncertainty) + least**2)
+    return weight
 
 
 def chance(log_odds: Array) -> Array:

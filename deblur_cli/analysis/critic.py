@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from deblur_cli.analysis.blur_map import read_cells
+from deblur_cli.analysis.blur_map import precision, read_cells
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.operators.pose_blur import blur_operator
@@ -36,8 +36,7 @@ class Ratings(NamedTuple):
 
     @property
     def weight(self) -> Array:
-        weight: Array = 1 / (np.exp(2 * self.log_uncertainty) + LEAST_UNCERTAINTY**2)
-        return weight
+        return precision(self.log_uncertainty, LEAST_UNCERTAINTY)
 
     def mean(self, values: Array) -> float:
         return float(np.average(values, weights=self.weight))
