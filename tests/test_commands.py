@@ -16,7 +16,8 @@ from deblur_cli.batch import preview
 from deblur_cli.commands.group import SUMMARIES
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.errors import NoCredibleKernelError
-from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
+from deblur_cli.files.kernel.note import SavedBlur
+from deblur_cli.files.kernel.saved import encode_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.exif import focal_length_pixels
 

@@ -15,7 +15,8 @@ from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.weights import encode_weights, read_weights
 from deblur_cli.files.config.yaml_file import CONFIGS, shipped_names
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.kernel.saved import WRITABLE, SavedBlur, encode_kernel, read_kernel
+from deblur_cli.files.kernel.note import SavedBlur
+from deblur_cli.files.kernel.saved import WRITABLE, encode_kernel, read_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Photo

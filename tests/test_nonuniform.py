@@ -13,7 +13,7 @@ from deblur_cli.blind.poses.lattice import enlarged, pruned_poses, with_neighbou
 from deblur_cli.blind.score import Scorer
 from deblur_cli.core.grid import Grid, gradient
 from deblur_cli.core.kernels import identity_kernel
-from deblur_cli.core.operators.pose_blur import PoseBlur
+from deblur_cli.core.operators.varying import LatticeBlur
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.metrics import kernel_similarity, psnr
 from deblur_cli.settings.blind import BlindSettings
@@ -43,7 +43,7 @@ def test_true_edges_give_the_true_poses():
     found = STILL
     for _ in range(14):
         found = with_neighbours(found, 15)
-        residual = grid.crop(target - PoseBlur(found, grid).forward(edges))
+        residual = grid.crop(target - LatticeBlur(found, grid).forward(edges))
         cells = cut_cells(grid.crop(edges), residual, (0, 0), 48, found.reach)
         found = pruned_poses(fit_poses(found, cells, gamma=2), 0.02)
     assert worst_corner(found) > 0.85

@@ -10,8 +10,8 @@ from deblur_cli.core import fourier
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, data_spectrum
 from deblur_cli.core.grid import Grid, gradient, gradient_adjoint
 from deblur_cli.core.observation import PartialObservation
-from deblur_cli.core.operators.pose_blur import PoseBlur, blur_operator
 from deblur_cli.core.operators.uniform import Penalty, UniformBlur
+from deblur_cli.core.operators.varying import LatticeBlur, blur_operator
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.priors.total_variation import TotalVariation
 from deblur_cli.core.solver import solve
@@ -92,13 +92,13 @@ def test_adjoint(shape, blur):
 def test_tiles_match_a_sum_of_warped_views(photograph):
     sharp, poses = photograph[..., 1], shake(photograph.shape[:2])
     grid = Grid.around(sharp.shape, (25, 25))
-    tiled = grid.crop(PoseBlur(poses, grid).forward(grid.pad(sharp)))
+    tiled = grid.crop(LatticeBlur(poses, grid).forward(grid.pad(sharp)))
     inner = np.s_[12:-12, 12:-12]
     assert psnr(tiled[inner], pose_blur(sharp, poses)[inner]) > 44
 
 
 def test_tiles_leave_no_seams_on_a_flat_picture():
-    operator = PoseBlur(shake((150, 200)), Grid.around((150, 200), (25, 25)))
+    operator = LatticeBlur(shake((150, 200)), Grid.around((150, 200), (25, 25)))
     np.testing.assert_allclose(
         operator.forward(np.ones(operator.grid.shape, np.float32)), 1, atol=1e-5
     )

@@ -7,10 +7,10 @@ import numpy as np
 
 from deblur_cli.analysis.blur_map import precision, read_cells
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import Blur, blur_reach
 from deblur_cli.core.grid import Grid
-from deblur_cli.core.operators.pose_blur import blur_operator
 from deblur_cli.core.operators.uniform import Penalty
-from deblur_cli.core.poses import Blur, blur_reach
+from deblur_cli.core.operators.varying import blur_operator
 from deblur_cli.core.srgb import Tone, to_encoded
 
 # Of the weakly and the strongly regularised filter.

@@ -53,10 +53,27 @@ def spread_windows(
     shape: tuple[int, ...], side: int, places: tuple[float, ...] = PLACES
 ) -> list[Window]:
     """Windows centred at `places` along each axis (0 to 1), moved as needed to fit the frame."""
+    middles = product(*(np.multiply(places, length) for length in shape[:2]))
+    windows = (centred_window(shape, side, middle) for middle in middles)
+    return list(
+        {(rows.start, columns.start): (rows, columns) for rows, columns in windows}.values()
+    )
 
-    def spans(length: int) -> list[slice]:
-        size = min(side, length)
-        starts = {int(np.clip(place * length - size / 2, 0, length - size)) for place in places}
-        return [slice(start, start + size) for start in sorted(starts)]
 
-    return list(product(spans(shape[0]), spans(shape[1])))
+def centred_window(shape: tuple[int, ...], side: int, middle: tuple[float, ...]) -> Window:
+    """A square around (row, column), moved and cut as needed to fit the frame."""
+    size = np.minimum(side, shape[:2])
+    top, left = np.clip(middle - size / 2, 0, shape[:2] - size).astype(int).tolist()
+    return slice(top, top + int(size[0])), slice(left, left + int(size[1]))
+
+
+def bounding_window(mask: Array, margin: int, shape: tuple[int, ...]) -> Window:
+    """Around where `mask` is over a half and `margin` of its pixels more, in a copy of `shape`."""
+    left, top, width, height = cv2.boundingRect((mask > 0.5).view(np.uint8))
+    corners = np.clip(
+        [(top - margin, left - margin), (top + height + margin, left + width + margin)],
+        0,
+        mask.shape,
+    )
+    (top, left), (bottom, right) = np.rint(corners * shape[:2] / mask.shape).astype(int).tolist()
+    return slice(top, bottom), slice(left, right)

@@ -4,8 +4,8 @@ import numpy as np
 
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import Blur, blur_reach, kernels_across
 from deblur_cli.core.fourier import fast_size, fft, frequencies, ifft, kernel_spectrum, power
-from deblur_cli.core.poses import Blur, blur_reach, kernels_across
 
 # Even exact data are rounded, and exact kernels are sampled.
 LEAST_NOISE = 5e-4

@@ -10,12 +10,16 @@ from deblur_cli.analysis.clipping import is_white_background
 from deblur_cli.analysis.crops import CropPicker
 from deblur_cli.analysis.levels import Levels
 from deblur_cli.analysis.noise import white_noise
-from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.arrays import Array, masked, to_grey
+from deblur_cli.core.filling import filled, grown, softened
 from deblur_cli.core.pyramid import Pyramid
+from deblur_cli.core.tiling import Window
 from deblur_cli.networks.constants import CLIPPED
 
 # The learned prior knows no stronger noise, so a noisier picture is scaled down to it.
 MOST_NOISE = 0.06
+# Detail fades over this many pixels towards a part that is left out.
+FOCUS_FADE = 12.0
 
 
 class Analysis:
@@ -24,9 +28,11 @@ class Analysis:
     `from_camera` says that the file bears a camera's exposure data.
     """
 
-    def __init__(self, image: Array, from_camera: bool = False) -> None:
+    def __init__(
+        self, image: Array, from_camera: bool = False, levels: Levels | None = None
+    ) -> None:
         self.from_camera = from_camera
-        levels, noise = Levels.of(image), white_noise(image)
+        levels, noise = levels or Levels.of(image), white_noise(image)
         self.levels = replace(levels, span=max(levels.span, noise / MOST_NOISE))
         self.picture = self.levels.normalise(image)
         self.white_noise = noise / self.levels.span
@@ -37,6 +43,20 @@ class Analysis:
         self.has_white_background = is_white_background(self.grey, white)
         # 255 where lights are clipped, else 0.
         self.clipped = Pyramid(0 * white[0]) if self.has_white_background else white
+
+    def part(self, window: Window) -> "Analysis":
+        return Analysis(np.ascontiguousarray(self.picture[window]), self.from_camera)
+
+    def focused(self, weight: Array | None) -> "Analysis":
+        """Of the same picture, with nothing to measure where `weight` (H, W) is 0."""
+        if weight is None:
+            return self
+        soft = softened(filled(self.picture, weight > 0.5), FOCUS_FADE / 2)
+        # Noise is measured in the quietest places, so those must keep theirs.
+        grain = np.random.default_rng(0).standard_normal(soft.shape, np.float32)
+        soft += self.white_noise * grain
+        kept = 1 - grown(1 - weight, 0, FOCUS_FADE)
+        return Analysis(soft + masked(self.picture - soft, kept), self.from_camera, Levels())
 
     @cached_property
     def crops(self) -> CropPicker:

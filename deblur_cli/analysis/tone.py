@@ -11,7 +11,8 @@ from deblur_cli.analysis.noise import coarse_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
 from deblur_cli.core.arrays import resize, to_grey
-from deblur_cli.core.poses import Blur, PoseWeights, blur_reach, kernel_at
+from deblur_cli.core.blur import Blur, blur_reach, kernel_at
+from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.srgb import TONES, Tone, to_linear
 from deblur_cli.networks.calibration import Features, predict
 from deblur_cli.networks.constants import CLIPPED

@@ -26,7 +26,7 @@ def find_pairs(source: Path, noisy: Path | None, to: Request) -> list[Job]:
         check_exists(noisy)
         if source.is_dir() and not noisy.is_dir():
             raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
-        return find_jobs(source, noisy, to)
+        return find_jobs([source], noisy, to)
     if source.is_dir():
         return _by_exif(source, to)
     if source.suffix.lower() in LIST_SUFFIXES:

@@ -1,8 +1,9 @@
 """Which inputs go to which outputs. Every clash is found here, before any work starts."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import (
@@ -11,6 +12,7 @@ from deblur_cli.files.disk import (
     check_exists,
     check_outputs,
     is_special,
+    open_input,
     real_path,
 )
 from deblur_cli.files.folders import NameIndex, list_files, name_key
@@ -27,6 +29,7 @@ class Job:
     output: Path = PIPE
     kernel_output: Path | None = None
     debug_dir: Path | None = None
+    mask: Path | None = None
     is_done: bool = False
     overwrite: bool = False  # its outputs may replace files
 
@@ -47,9 +50,17 @@ class Request:
     dry_run: bool = False
     preview: bool = False
     preview_at: tuple[int, int] | None = None
-    is_batch: bool = False  # the input was a folder or a list
+    is_batch: bool = False  # the input was a folder, a list or several files
     protected: Sequence[Path] = ()  # inputs beside the jobs' own, which no output may replace
     title: str = ""  # of the report
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those in use, for provenance
+    count: int = 1  # of the run's pictures
+    depth: str | None = None
+    quality: int | None = None
+    strip: bool = False
+    only_changed: bool = False
+    takes_pages: bool = True
+    mask: Path | None = None
 
     @property
     def folders(self) -> list[Path]:
@@ -57,33 +68,62 @@ class Request:
         return [path for path in (self.output, self.kernel, self.debug_dir) if path]
 
 
+def find_pictures(sources: Sequence[Path], leave_out: Sequence[Path] = ()) -> list[Job]:
+    """A job for each file, and for each image under a folder.
+
+    Among several sources, a folder's pictures keep its name before theirs, and a source that is
+    missing fails alone.
+    """
+    if PIPE in sources and len(sources) > 1:
+        raise SettingsError("a picture from the pipe must be the only one")
+    jobs = []
+    for source in dict.fromkeys(sources):
+        top = Path(real_path(source).name if len(sources) > 1 else "")
+        try:
+            check_exists(source)
+            names = list_files(source, leave_out=leave_out) if source.is_dir() else []
+            jobs += [Job(top / name, (source / name,)) for name in names]
+            jobs += [] if names else [Job(Path(source.name), (source,))]
+        except FileError as error:
+            if len(sources) == 1:
+                raise
+            jobs.append(Job(Path(source.name or "."), (source,), str(error)))
+    return jobs
+
+
 def find_jobs(
-    source: Path,
+    sources: Sequence[Path],
     partner: Path | None,
     to: Request,
     partner_suffixes: Collection[str] = PHOTO_SUFFIXES,
 ) -> list[Job]:
-    """A job for the file `source`, or for each image under it. A partner folder goes by name."""
-    if source == partner == PIPE:
+    """A job for each picture in `sources`. A folder of partners, or of masks, goes by name."""
+    if [*sources, partner, to.mask].count(PIPE) > 1:
         raise SettingsError("only one input can come from the pipe")
-    check_exists(source)
     partners = [partner] if partner else []
-    if source.is_dir():
-        names = list_files(source, leave_out=[*to.folders, *partners])
-        jobs = [Job(name, (source / name,)) for name in names]
-    else:
-        jobs = [Job(Path(source.name), (source,))]
+    jobs = find_pictures(sources, [*to.folders, *partners, *([to.mask] if to.mask else [])])
+    if to.mask and to.mask.is_dir():
+        masks = NameIndex(to.mask)
+        jobs = [_with_mask(job, masks) for job in jobs]
+    elif to.mask:
+        check_exists(to.mask)
+        jobs = [replace(job, mask=to.mask) for job in jobs]
     if not (partner and partner.is_dir()):
         return [replace(job, inputs=(*job.inputs, *partners)) for job in jobs]
     index = NameIndex(partner, partner_suffixes)
     return [_with_partner(job, index) for job in jobs]
 
 
+def _with_mask(job: Job, index: NameIndex) -> Job:
+    found = _with_partner(job, index)
+    return replace(found, inputs=job.inputs, mask=None if found.problem else found.inputs[-1])
+
+
 def _with_partner(job: Job, index: NameIndex) -> Job:
     try:
         return replace(job, inputs=(*job.inputs, index.find(job.name)))
     except FileError as error:
-        return replace(job, problem=str(error))
+        return replace(job, problem=job.problem or str(error))
 
 
 def place_outputs(jobs: Sequence[Job], to: Request) -> list[Job]:
@@ -101,14 +141,23 @@ def place_outputs(jobs: Sequence[Job], to: Request) -> list[Job]:
         paths = () if job.problem else (job.output, job.kernel_output)
         claims += [(path, str(job.inputs[0])) for path in paths if path]
     check_claims(claims)
-    inputs = [*to.protected, *(path for job in placed for path in job.inputs)]
+    inputs = [*to.protected, *(path for job in placed for path in (*job.inputs, job.mask) if path)]
     # An unfinished job may have left files. They are kept if this run makes the same ones.
     resuming = to.overwrite or to.skip_existing
     check_outputs((path for path, _ in claims), inputs, resuming)
-    check_outputs([to.report] if to.report else [], inputs, to.overwrite)
+    if to.report:
+        check_outputs([to.report], inputs, to.overwrite or (resuming and _is_report(to.report)))
     if to.debug_dir:
         _check_debug_dir(to.debug_dir, inputs, resuming)
     return placed
+
+
+def _is_report(path: Path) -> bool:
+    """A resumed run shows the earlier pictures again, so its page may replace the earlier one."""
+    if not path.is_file():
+        return False
+    with open_input(path) as stream:
+        return b"<title>deblur " in stream.read(1024)
 
 
 def _resumed(job: Job, to: Request) -> Job:

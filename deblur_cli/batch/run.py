@@ -107,4 +107,5 @@ def _placed(job: Job, outcome: Outcome) -> Outcome:
 def _anywhere(job: Job) -> Job:
     """The job as a worker with another working folder can run it."""
     inputs = tuple(path.absolute() for path in job.inputs)
-    return replace(job, inputs=inputs, debug_dir=job.debug_dir and job.debug_dir.absolute())
+    debug_dir, mask = (path and path.absolute() for path in (job.debug_dir, job.mask))
+    return replace(job, inputs=inputs, debug_dir=debug_dir, mask=mask)

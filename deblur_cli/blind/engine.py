@@ -2,22 +2,25 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from deblur_cli.analysis.blur_map import chance
+from deblur_cli.analysis.frame import Frame
 from deblur_cli.analysis.picture import Analysis
-from deblur_cli.blind.proposals import Proposals, propose_kernels, propose_poses
-from deblur_cli.core.arrays import Array, checked_image
+from deblur_cli.blind.inspection import WHOLLY_BLURRED
+from deblur_cli.blind.parts import asked_part, subject_part
+from deblur_cli.blind.proposals import Proposals, propose_field, propose_kernels, propose_poses
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import Blur, VaryingBlur, reframed
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
 from deblur_cli.core.kernels import exactly_centred
-from deblur_cli.core.poses import SHORTEST_FOCAL_LENGTH, Blur, PoseWeights
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
-from deblur_cli.core.tiling import Window
-from deblur_cli.errors import DeblurError, NoCredibleKernelError, SettingsError
-from deblur_cli.nonblind.engine import restore
+from deblur_cli.errors import NoCredibleKernelError
+from deblur_cli.nonblind.engine import restore, with_chosen_prior
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
@@ -25,13 +28,12 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = BlindSettings()
 DEFAULT_NONBLIND = NonblindSettings()
-SMALLEST_SIDE = 16
 # Where the map gives lower log odds of a blur than these, none is looked for.
 LEAST_LOG_ODDS = -2.0
-# A picture that nothing improves is refused if more than this share is soft, else partly sharp.
-WHOLLY_BLURRED = 0.8
 # The chance that a blur which wrecks a sharp subject still improves the picture.
 SUBJECT_CONFIDENCE = 0.1
+# The likeliest part of a picture is tried as a subject, so it needs better odds than the whole.
+SUBJECT_LOG_ODDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class BlindResult:
     tone: Tone | None
     confidence: float
     blurred_share: float
+    final_prior: str | None = None
 
 
 def deblur_blind(
@@ -58,89 +61,89 @@ def deblur_blind(
     progress: Progress = no_progress,
     *,
     from_camera: bool = False,
+    mask: Array | None = None,
+    known: Array | None = None,
 ) -> BlindResult:
     """Remove an unknown blur from an (H, W) or (H, W, 3) picture of any range (Pan et al. 2017).
 
-    The result sits at the exposure's mean pose. `from_camera` is as in `deconvolve`. Raises
-    NoCredibleKernelError if the picture is blurred, yet no candidate is expected to improve it.
+    The result sits at the exposure's mean pose. The keywords are as in `deconvolve`; the blur is
+    also estimated within `mask`. Raises NoCredibleKernelError if the picture is blurred, yet no
+    candidate is expected to improve it.
     """
-    blurred = checked_image(blurred)
-    window = _region(blurred.shape, settings)
-    analysis = Analysis(blurred, from_camera)
-    part = Analysis(analysis.picture[window], from_camera) if settings.region else analysis
-    if part.is_flat:
-        return BlindResult(blurred, None, "sharp", None, 1.0, 0.0)
-    log_odds, share = part.blur_map.blurred_log_odds, round(part.blur_map.blurred_share, 3)
+    frame = Frame.of(blurred, mask, known)
+    analysis = Analysis(frame.image, from_camera)
+    if not analysis.is_flat and analysis.blur_map.blurred_log_odds > 0:
+        frame = frame.with_stamps(analysis.picture, analysis.blur_map.spread(0.5))
+    part = asked_part(frame, analysis, settings)
+    if part.analysis.is_flat:
+        return BlindResult(frame.whole, None, "sharp", None, 1.0, 0.0)
+    blur_map = part.analysis.blur_map
+    log_odds, share = blur_map.blurred_log_odds, round(blur_map.blurred_share, 3)
     log.debug("the map gives log odds of %.1f for a blur, over %.0f%%", log_odds, 100 * share)
-    if log_odds < LEAST_LOG_ODDS and not settings.force:
-        return BlindResult(blurred, None, "sharp", None, _chance(-log_odds), share)
 
-    given = None if nonblind.tone == "auto" else nonblind.tone
-    chosen = _choose(part, given, settings, weights.kernel, progress)
-    best, tone, confidence = chosen.candidates[0], chosen.scene.tone, _chance(chosen.log_odds)
-    if chosen.has_sharp_subject:
+    nonblind = with_chosen_prior(nonblind, frame.image)
+    unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
+    tone = unstated if nonblind.tone == "auto" else nonblind.tone
+    choose = partial(_choose, tone=tone, terms=weights.kernel, progress=progress)
+    chosen, is_whole = None, frame.mask is None and not settings.region
+    if subject := subject_part(frame, analysis, settings):
+        found = choose(subject.analysis, settings=settings, with_poses=False)
+        if found.log_odds > SUBJECT_LOG_ODDS:
+            part, chosen = subject, found
+    if chosen and is_whole and log_odds > 0:  # the camera may have moved as well
+        found = choose(analysis, settings=settings, with_poses=False)
+        if found.log_odds > SUBJECT_LOG_ODDS and not found.has_sharp_subject:
+            part, chosen = asked_part(frame, analysis, settings), found
+    if not chosen and log_odds < LEAST_LOG_ODDS and not settings.force:
+        return BlindResult(frame.whole, None, "sharp", None, _chance(-log_odds), share)
+    chosen = chosen or choose(part.analysis, settings=settings, with_poses=frame.mask is None)
+
+    confidence = _chance(chosen.log_odds)
+    if is_meant := chosen.has_sharp_subject and is_whole and part.outline is None:
         confidence = min(confidence, SUBJECT_CONFIDENCE)
     if confidence < 0.5 and not settings.force:
-        if log_odds < 0 or share < WHOLLY_BLURRED or chosen.has_sharp_subject:
-            return BlindResult(blurred, None, "sharp", None, round(1 - confidence, 3), share)
+        if log_odds < 0 or share < WHOLLY_BLURRED or is_meant:
+            return BlindResult(frame.whole, None, "sharp", None, round(1 - confidence, 3), share)
         raise NoCredibleKernelError(
             "blurred, but no credible kernel was found: try --region on a part with clear edges,"
             " --kernel-size, or --force for the best attempt",
             blurred_share=share,
             confidence=round(1 - confidence, 3),
         )
-    if isinstance(best.blur, PoseWeights):
-        blur: Blur = best.blur.reframed(blurred.shape, (window[0].start, window[1].start))
-    else:
-        blur = exactly_centred(best.at(0).kernel, settings.kernel_size)
-    toned = nonblind.model_copy(update={"tone": tone})
-    image = restore(analysis, blur, toned, weights, progress).image
-    return BlindResult(image, blur, "deblurred", tone, confidence, share)
+    blur = chosen.candidates[0].whole(chosen.scene.shape)
+    if not isinstance(blur, VaryingBlur):
+        blur = exactly_centred(blur, settings.kernel_size)
+    blur = part.placed(blur, analysis, bool(settings.region))
+    toned = nonblind.model_copy(update={"tone": chosen.scene.tone})
+    restored = restore(frame, analysis, blur, toned, weights, progress)
+    image, prior = frame.pasted(restored.image), restored.final_prior
+    blur = reframed(blur, frame.whole.shape, frame.window)
+    return BlindResult(image, blur, "deblurred", chosen.scene.tone, confidence, share, prior)
 
 
 def _chance(log_odds: float) -> float:
     return round(float(chance(np.array(log_odds))), 3)
 
 
-def _region(shape: tuple[int, ...], settings: BlindSettings) -> Window:
-    """Where to estimate, once it is known to be large enough."""
-    left, top, width, height = settings.region or (0, 0, shape[1], shape[0])
-    if left + width > shape[1] or top + height > shape[0]:
-        raise DeblurError(
-            f"the region {left},{top},{width},{height} reaches outside the picture"
-            f" ({shape[1]}x{shape[0]})"
-        )
-    if settings.focal_length and settings.focal_length < SHORTEST_FOCAL_LENGTH * max(shape[:2]):
-        raise SettingsError(
-            f"blind.focal_length = {settings.focal_length:g} is too short for any lens: it is in"
-            f" pixels, which are millimetres times {max(shape[:2])} over the sensor's width"
-        )
-    name = "region" if settings.region else "picture"
-    if min(width, height) < SMALLEST_SIDE:
-        raise DeblurError(
-            f"the {name} ({width}x{height}) is too small to estimate a blur from:"
-            f" it needs {SMALLEST_SIDE} pixels a side"
-        )
-    if (settings.kernel_size or 0) >= min(width, height):
-        raise DeblurError(
-            f"the kernel size ({settings.kernel_size}) does not fit the {name} ({width}x{height})"
-        )
-    return slice(top, top + height), slice(left, left + width)
-
-
 def _choose(
-    analysis: Analysis, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
+    analysis: Analysis,
+    tone: Tone | None,
+    settings: BlindSettings,
+    terms: Terms,
+    progress: Progress,
+    with_poses: bool,
 ) -> Proposals:
     """Those of the model of blur that has the best candidate."""
     kernels = propose_kernels(analysis, tone, settings, terms, progress)
-    best = kernels
-    if poses := propose_poses(kernels, tone, settings, terms, progress):
-        # One that beats "no blur" comes before one that does not.
-        order = [poses, kernels]
-        if settings.motion != "nonuniform":
-            # Poses have far more freedom, so they must fit the spectrum better too.
-            wins = poses.score > kernels.score and poses.zeros > kernels.zeros
-            order = order if wins else order[::-1]
-        best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
-    log.debug("best candidate: %s, with a score of %.1f", best.candidates[0].kind, best.score)
+    field = propose_field(kernels, tone, settings, progress)
+    poses = None
+    if with_poses or settings.motion == "nonuniform":
+        poses = propose_poses(kernels, field, tone, settings, terms, progress)
+    order = [proposals for proposals in (field, poses, kernels) if proposals]
+    if settings.motion == "auto":
+        order.sort(key=lambda proposals: -proposals.score)
+    # One that beats "no blur" comes before one that does not.
+    best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
+    for proposals in order:
+        log.debug("%s: a score of %.2f", proposals.candidates[0].kind, proposals.score)
     return best

@@ -6,11 +6,14 @@ from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.local.lattice import disagreement
+from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.refinement import finalists, refitted
 from deblur_cli.blind.uniform.search import SHAPED_SIDE, search
 from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.field import KernelField
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.srgb import Tone
@@ -19,10 +22,12 @@ from deblur_cli.settings.blind import BlindSettings
 
 # A smaller picture has too few cells to tell roll from shift.
 SMALLEST_SIDE_FOR_POSES = 64
+SMALLEST_SIDE_FOR_FIELD = 96
 # The search for poses takes several times as long as all else. These only spare that time: where
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -2.2
+LEAST_FIELD_LOG_ODDS = -2.0
 # The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
 COARSE_HANDICAP = 0.4
 # A free kernel gains this much over a disk or a line by fitting the scene's own patterns.
@@ -38,6 +43,13 @@ class Proposals:
     scene: Scene
     scorer: Scorer
     candidates: list[Candidate]
+
+    def in_tone(self, tone: Tone, settings: BlindSettings) -> tuple[Scene, Scorer]:
+        """For later candidates, whose scores must compare with these."""
+        if tone == self.scene.tone:
+            return self.scene, self.scorer
+        scene = Scene(self.scene.analysis, tone, settings.kernel_size)
+        return scene, Scorer(scene, [c for c in self.candidates if c.kind == "kernel"])
 
     @property
     def _highest(self) -> Candidate:
@@ -89,14 +101,19 @@ def propose_kernels(
 
 
 def propose_poses(
-    kernels: Proposals, tone: Tone | None, settings: BlindSettings, terms: Terms, progress: Progress
+    kernels: Proposals,
+    field: Proposals | None,
+    tone: Tone | None,
+    settings: BlindSettings,
+    terms: Terms,
+    progress: Progress,
 ) -> Proposals | None:
     """Camera poses, if they were asked for, may beat the best kernel, or are all that is left."""
     scene, scorer, best = kernels.scene, kernels.scorer, kernels.candidates[0]
-    if settings.motion == "uniform" or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
+    if settings.motion not in ("auto", "nonuniform") or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
         return None
     measured = scorer.features(best)
-    is_last_hope = kernels.log_odds < 0 < min(measured["blurred"], measured["motion"])
+    is_last_hope = (field or kernels).log_odds < 0 < min(measured["blurred"], measured["motion"])
     optional = settings.motion == "auto" and not is_last_hope
     if optional and kernels.zeros > CONVINCING_ZEROS:
         return None
@@ -126,8 +143,7 @@ def poses_from_trial(
     found = poses.refined(rough, progress)
     tone = tone or choose_tone(analysis, [found.blur], effective_noise(analysis, found.blur))
     if tone != scene.tone:
-        scene = Scene(analysis, tone, settings.kernel_size)
-        scorer = Scorer(scene, [c for c in kernels.candidates if c.kind == "kernel"])
+        scene, scorer = kernels.in_tone(tone, settings)
         poses = PoseSearch(scene, best, settings, terms)
         found = poses.refined(poses.settled(rough), progress)
     return Proposals(scene, scorer, [found])
@@ -136,3 +152,42 @@ def poses_from_trial(
 def pose_features(of_kernel: Features, trial: PoseWeights) -> Features:
     """The best kernel's measurements, and how far a `trial`'s roll moves its corners."""
     return {**of_kernel, "trial_roll": Candidate(trial, 0).log_roll}
+
+
+def propose_field(
+    kernels: Proposals, tone: Tone | None, settings: BlindSettings, progress: Progress
+) -> Proposals | None:
+    """Local kernels, if they were asked for, or if a trial's cells disagree."""
+    best, shape = kernels.candidates[0], kernels.scene.shape
+    if settings.motion not in ("auto", "local") or min(shape) < SMALLEST_SIDE_FOR_FIELD:
+        return None
+    trial = FieldSearch(kernels.scene, best).from_kernel()
+    features = field_features(kernels.scorer.features(best), trial)
+    if settings.motion == "auto" and predict("field", features) < LEAST_FIELD_LOG_ODDS:
+        return None
+    return field_from_trial(kernels, trial, tone, settings, progress)
+
+
+def field_from_trial(
+    kernels: Proposals,
+    trial: Candidate,
+    tone: Tone | None,
+    settings: BlindSettings,
+    progress: Progress,
+) -> Proposals:
+    """As for one kernel, the search runs on the stored values until the tone is chosen."""
+    best, analysis = kernels.candidates[0], kernels.scene.analysis
+    scene, scorer = kernels.in_tone(tone or "encoded", settings)
+    search = FieldSearch(scene, best)
+    starts = [search.improved(trial, trial.level, 1), search.from_map()]
+    found = search.nearly_whole(Scorer(scene, starts).ranked(starts)[0])
+    blur = found.whole(scene.shape)
+    if not tone and choose_tone(analysis, [blur], effective_noise(analysis, blur)) == "linear":
+        scene, scorer = kernels.in_tone("linear", settings)
+        found = FieldSearch(scene, best).improved(found, found.level, 2)
+    return Proposals(scene, scorer, [FieldSearch(scene, best).refined(found, progress)])
+
+
+def field_features(of_kernel: Features, trial: Candidate) -> Features:
+    assert isinstance(trial.blur, KernelField)
+    return {**of_kernel, "disagreement": disagreement(trial.blur)}

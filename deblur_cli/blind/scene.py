@@ -12,7 +12,7 @@ from deblur_cli.analysis.noise import coarse_noise, white_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import CLIPPED_DISTANCE
 from deblur_cli.core.arrays import Array, to_grey
-from deblur_cli.core.poses import Blur
+from deblur_cli.core.blur import Blur
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window, map_tiles

@@ -14,8 +14,9 @@ from deblur_cli.analysis.crops import spread_windows
 from deblur_cli.analysis.spectral_zeros import SIDE, SpectralZeros
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.scene import Scene
+from deblur_cli.core.blur import Blur, kernels_across
+from deblur_cli.core.kernels import principal_deviations
 from deblur_cli.core.parallel import thread_map
-from deblur_cli.core.poses import Blur, kernels_across
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.networks.calibration import Features, predict
 
@@ -62,6 +63,8 @@ class Scorer:
             blur = candidate.at(self._level).blur
             self._features[candidate] = {
                 "is_poses": candidate.kind == "poses",
+                "is_field": candidate.kind == "field",
+                "is_simple": candidate.kind in ("disk", "line"),
                 "roll": candidate.log_roll,
                 "zeros": self.zero_correlation(candidate),
                 **self._of_map(candidate),
@@ -70,15 +73,19 @@ class Scorer:
         return self._features[candidate]
 
     def _of_map(self, candidate: Candidate) -> Features:
-        """What the map shows, and how far the blur's size is from it, place by place."""
+        """What the map shows, and how the blur's size and direction compare, place by place."""
         blur_map = self._scene.analysis.blur_map
-        places, spreads = blur_map.merged, candidate.spreads(blur_map.rows, blur_map.columns)
-        excess = np.log1p(spreads / blur_map.unit) - places.long
+        xx, xy, yy = candidate.covariances(blur_map.rows, blur_map.columns) / blur_map.unit**2
+        places, (long, short) = blur_map.merged, np.log1p(principal_deviations(xx, xy, yy))
+        excess, heading = long - places.long, np.arctan2(2 * xy, xx - yy)
+        aligned = (np.cos(heading) * places.cos + np.sin(heading) * places.sin) * (long - short)
         return {
             "blurred": math.asinh(blur_map.blurred_log_odds),
             "motion": math.tanh(places.mean(places.motion) / 3),
             "longer": places.mean(excess.clip(0)),
             "shorter": places.mean((-excess).clip(0)),
+            "aligned": math.asinh(5 * places.mean(aligned)),
+            "follows": math.asinh(50 * places.mean((long - places.mean(long)) * places.long)),
         }
 
     def _of_critic(self, blur: Blur) -> Features:

@@ -1,4 +1,4 @@
-"""The options that pair-deblur, blind-deblur and nonblind share."""
+"""The options that the commands which restore pictures share."""
 
 import os
 import sys
@@ -46,6 +46,11 @@ output_options = bundle(
                  help="The result: a file, a folder, or - for a pipe."),
     click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False),
                  help="Format for a folder or a pipe (default: the input's)."),
+    click.option("--depth", type=click.Choice(["8", "16", "float"], case_sensitive=False),
+                 help="Bits of the result (default: the input's)."),
+    click.option("--quality", type=click.IntRange(1, 100), metavar="N",
+                 help="From 1 to 100, for JPEG, WebP, AVIF and HEIC."),
+    click.option("--strip", is_flag=True, help="Write no metadata but the colour profile."),
     overwrite_option,
     click.option("--skip-existing", is_flag=True, help="Resume: leave finished pictures alone."),
     click.option("--dry-run", is_flag=True, help="Show what would go where, and stop."),
@@ -55,19 +60,28 @@ output_options = bundle(
     click.option("--report", type=PATH, metavar="FILE.html", help="Write a before/after page."),
 )  # fmt: skip
 
+mask_option = click.option(
+    "--mask", type=PATH, metavar="FILE",
+    help="Restore only where this grey picture is white; or a folder of them, by name.",
+)  # fmt: skip
+
 
 def run(
     engine: "Engine",
     jobs: Sequence[Job],
-    source: Path,
+    sources: Sequence[Path],
     request: Request,
     settings: Settings,
     workers: Workers,
+    sections: Sequence[str],
 ) -> None:
-    """Run the jobs that were found in `source`, and exit."""
+    """Run the jobs found in `sources`, with these `sections` of the settings, and exit."""
+    from deblur_cli.workflows.provenance import used_settings
     from deblur_cli.workflows.restore_batch import restore_batch
 
-    protected = [source, *settings_files(settings)]
-    request = replace(request, is_batch=jobs[0].inputs[0] != source, protected=protected)
+    protected = [*sources, *settings_files(settings)]
+    is_batch = len(jobs) > 1 or jobs[0].inputs[0] not in sources
+    used = used_settings(settings, sections)
+    request = replace(request, is_batch=is_batch, protected=protected, settings=used)
     jobs = place_outputs(jobs, request)
     raise SystemExit(restore_batch(engine, jobs, request, settings.max_megapixels, workers))

@@ -8,30 +8,21 @@ from deblur_cli.batch.pool import Workers
 from deblur_cli.commands.options import (
     PATH,
     bundle,
+    listing_outputs,
     overwrite_option,
     settings_options,
     worker_options,
 )
 from deblur_cli.errors import SettingsError
-from deblur_cli.files.disk import PIPE, real_path
+from deblur_cli.settings import DEFAULT_MARGIN
 from deblur_cli.settings.model import Settings
 
-DEFAULT_MARGIN = 20
-
-
-def _outputs(as_json: bool, **named: Path | None) -> dict[str, Path]:
-    """Where each form goes. The table takes standard output unless another form does."""
-    outputs = {form: path for form, path in named.items() if path}
-    if as_json:
-        outputs["json"] = PIPE
-    if len({real_path(path) for path in outputs.values()}) < len(outputs):
-        raise SettingsError(f"--{' and --'.join(outputs)} cannot share an output")
-    return outputs if PIPE in outputs.values() else outputs | {"table": PIPE}
+DEFAULT_DROP = 0.1
 
 
 output_options = bundle(
     "outputs",
-    _outputs,
+    listing_outputs,
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table."),
     click.option("--csv", type=PATH, metavar="FILE", help="Write CSV; - for standard output."),
     click.option("--junit", type=PATH, metavar="FILE", help="Write JUnit XML, for a CI server."),
@@ -40,7 +31,7 @@ output_options = bundle(
 
 
 @click.command()
-@click.argument("result", type=PATH)
+@click.argument("result", type=PATH, nargs=-1, required=True)
 @click.argument("reference", type=PATH)
 @click.option("--align", is_flag=True, help="Forgive a shift, as blind results need.")
 @click.option("--max-shift", type=click.IntRange(1, 1000), metavar="N",
@@ -54,40 +45,72 @@ output_options = bundle(
               help="Exit 3 if any picture is below X dB.")  # fmt: skip
 @click.option("--min-ssim", "ssim", type=click.FloatRange(-1, 1), metavar="X",
               help="Exit 3 if any picture's SSIM is below X.")  # fmt: skip
+@click.option("--max-error-ratio", "error_ratio", type=click.FloatRange(0), metavar="X",
+              help="Exit 3 if any picture's error ratio is above X.")  # fmt: skip
+@click.option(
+    "--min-mean-psnr", "mean_psnr", type=float, metavar="X", help="The same, for the mean."
+)
+@click.option(
+    "--min-mean-ssim", "mean_ssim", type=click.FloatRange(-1, 1), metavar="X", help="Likewise."
+)
+@click.option(
+    "--max-mean-error-ratio",
+    "mean_error_ratio",
+    type=click.FloatRange(0),
+    metavar="X",
+    help="Likewise.",
+)
+@click.option("--baseline", type=PATH, metavar="FILE.json",
+              help="An earlier --json. Exit 3 if a picture's PSNR has dropped since.")  # fmt: skip
+@click.option("--max-drop", type=click.FloatRange(0), metavar="X",
+              help=f"The drop in dB that is allowed.  [default: {DEFAULT_DROP}]")  # fmt: skip
 @output_options
 @overwrite_option
 @settings_options([])
 @worker_options()
 def command(
-    result: Path,
+    result: tuple[Path, ...],
     reference: Path,
     align: bool,
     max_shift: int | None,
     known: Path | None,
     kernels: bool,
     data_range: float | None,
+    baseline: Path | None,
+    max_drop: float | None,
     outputs: dict[str, Path],
     overwrite: bool,
     settings: Settings,
     workers: Workers,
     **limits: float | None,
 ) -> None:
-    """Score RESULT against REFERENCE: two files, or two folders matched by name.
+    """Score RESULT against REFERENCE: files, or folders matched by name.
 
     Pictures get PSNR, SSIM and MSE; .flo files get endpoint and angular error; kernels get their
-    similarity. A reference with no result is a failure (exit 1).
+    similarity. A reference with no result is a failure (exit 1). Several folders of results are
+    compared in one table.
 
     \b
     Examples:
       deblur eval out.png sharp.png --align
       deblur eval results/ sharp/ --min-psnr 28 --junit scores.xml --report scores.html
+      deblur eval ours/ theirs/ sharp/ --align
       deblur eval found.png true.png --kernels
     """
     from deblur_cli.workflows.evaluate import Scorer, evaluate
+    from deblur_cli.workflows.gates import Gates, read_earlier
 
+    given = {key: limit for key, limit in limits.items() if limit is not None}
+    if not known and {"error_ratio", "mean_error_ratio"} & {*given}:
+        raise SettingsError("a limit on the error ratio needs --known-kernel-result")
+    if max_drop is not None and not baseline:
+        raise SettingsError("--max-drop needs --baseline")
+    each = {key: limit for key, limit in given.items() if not key.startswith("mean_")}
+    mean = {key.removeprefix("mean_"): limit for key, limit in given.items() if key not in each}
+    earlier = read_earlier(baseline) if baseline else None
+    gates = Gates(each, mean, earlier, DEFAULT_DROP if max_drop is None else max_drop)
     margin = max_shift or (DEFAULT_MARGIN if align or known else 0)
-    thresholds = {key: limit for key, limit in limits.items() if limit is not None}
-    protocol = (margin, data_range, settings.max_megapixels, "report" in outputs)
-    scorer = Scorer(*protocol, kernels, thresholds)
-    paths = [path for path in (result, reference, known) if path]
-    raise SystemExit(evaluate(paths, scorer, outputs, overwrite, workers))
+    protocol = (margin, data_range, settings.max_megapixels, "report" in outputs, 1)
+    scorer = Scorer(*protocol, kernels, gates, [baseline] if baseline else [])
+    others = [path for path in (reference, known) if path]
+    raise SystemExit(evaluate(result, others, scorer, outputs, overwrite, workers))

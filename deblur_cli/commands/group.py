@@ -14,6 +14,7 @@ SUMMARIES = {
     "pair-deblur": "Fuse a blurred long exposure with a noisy short one.",
     "blind-deblur": "Find the blur in one picture and remove it.",
     "nonblind": "Remove a blur that you know.",
+    "inspect": "Say which pictures are blurred, and how.",
     "learn-weights": "Learn data-term weights from your own sharp pictures.",
     "eval": "Score results against references.",
     "synth": "Make blurred and noisy shots from sharp pictures.",

@@ -21,7 +21,7 @@ FLAGS = ("learning.stage", "blind.prior", "learning.steps", "learning.seed", "we
 
 
 @click.command()
-@click.argument("sharp_folder", type=PATH)
+@click.argument("sharp", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, metavar="FILE.yaml",
               help="The weights. FILE.loss.png is written beside them.")  # fmt: skip
 @click.option("--blurred", type=PATH, metavar="FOLDER", help="Your own blurred shots, by name.")
@@ -31,7 +31,7 @@ FLAGS = ("learning.stage", "blind.prior", "learning.steps", "learning.seed", "we
 @settings_options(["learning", "blind"], FLAGS)
 @worker_options(cluster=True)
 def command(
-    sharp_folder: Path,
+    sharp: tuple[Path, ...],
     output: Path,
     blurred: Path | None,
     kernels: Path | None,
@@ -40,7 +40,7 @@ def command(
     settings: Settings,
     workers: Workers,
 ) -> None:
-    """Learn data-term weights from the pictures in SHARP_FOLDER.
+    """Learn data-term weights from SHARP, pictures or folders.
 
     They are blurred by synthetic camera shake, unless you give --blurred and --kernels. A stage
     that is not learned keeps the values of --weights.
@@ -56,6 +56,6 @@ def command(
         raise SettingsError("-o must name a file, since a checkpoint is kept beside it")
     from deblur_cli.workflows.learn import learn_weights
 
-    folders = [folder for folder in (sharp_folder, blurred, kernels) if folder]
+    folders = [folder for folder in (blurred, kernels) if folder]
     request = Request(output, overwrite=overwrite, protected=settings_files(settings))
-    raise SystemExit(learn_weights(folders, request, resume, settings, workers))
+    raise SystemExit(learn_weights(sharp, folders, request, resume, settings, workers))

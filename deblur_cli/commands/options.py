@@ -10,7 +10,9 @@ import click
 
 from deblur_cli.batch.limits import available_cores, limit_threads
 from deblur_cli.batch.pool import Workers
+from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.settings import read_settings, settings_yaml
+from deblur_cli.files.disk import PIPE, real_path
 from deblur_cli.report.logs import log_to_stderr
 from deblur_cli.settings.model import FIELDS, Settings
 from deblur_cli.settings.resolve import Values, choices, parse_assignment, resolve
@@ -68,6 +70,16 @@ def worker_options(cluster: bool = False) -> Decorator:
         click.option("-q", "--quiet", is_flag=True, help="Report only errors."),
         click.option("-v", "--verbose", is_flag=True, help="Report each step."),
     )
+
+
+def listing_outputs(as_json: bool, **named: Path | None) -> dict[str, Path]:
+    """Where each form goes. The table takes standard output unless another form does."""
+    outputs = {form: path for form, path in named.items() if path}
+    if as_json:
+        outputs["json"] = PIPE
+    if len({real_path(path) for path in outputs.values()}) < len(outputs):
+        raise SettingsError(f"--{' and --'.join(outputs)} cannot share an output")
+    return outputs if PIPE in outputs.values() else outputs | {"table": PIPE}
 
 
 def _remember(ctx: click.Context, param: click.Parameter, value: Any) -> None:

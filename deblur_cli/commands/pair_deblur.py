@@ -44,6 +44,14 @@ def command(
     from deblur_cli.batch.grouping import find_pairs
     from deblur_cli.workflows.restore import restore_pair
 
-    request = replace(request, debug_dir=debug_dir)
+    request = replace(request, debug_dir=debug_dir, takes_pages=False)
     jobs = find_pairs(blurred, noisy, request)
-    run(partial(restore_pair, settings), jobs, blurred, request, settings, workers)
+    run(
+        partial(restore_pair, settings),
+        jobs,
+        [blurred],
+        request,
+        settings,
+        workers,
+        ["pair", *["ogmm"] * (settings.pair.method == "ogmm")],
+    )

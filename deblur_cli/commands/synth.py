@@ -13,7 +13,7 @@ from deblur_cli.settings.synth import SynthSettings
 
 
 @click.command()
-@click.argument("sharp", type=PATH)
+@click.argument("sharp", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER",
               help="Receives blurred/, noisy/ and, for camera shake, kernels/.")  # fmt: skip
 @click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False),
@@ -22,14 +22,14 @@ from deblur_cli.settings.synth import SynthSettings
 @settings_options(["synth"], [f"synth.{key}" for key in SynthSettings.model_fields])
 @worker_options()
 def command(
-    sharp: Path,
+    sharp: tuple[Path, ...],
     output: Path,
     format_name: str | None,
     overwrite: bool,
     settings: Settings,
     workers: Workers,
 ) -> None:
-    """Make a blurred and a noisy shot of SHARP, a picture or a folder.
+    """Make a blurred and a noisy shot of SHARP, pictures or folders.
 
     The blurs type1 to type6 are those of Gu et al.: linear, circular, then four mixes by region
     of linear, circular, zoom and Gaussian blur.

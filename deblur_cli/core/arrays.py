@@ -42,3 +42,13 @@ def resize(image: Array, shape: tuple[int, ...]) -> Array:
         return image
     method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_CUBIC
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
+
+
+def fitted(shape: tuple[int, ...], side: float) -> tuple[int, int]:
+    """`shape`, reduced if need be to a long side of `side`."""
+    scale = min(1, side / max(shape[:2]))
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+def shrunk(image: Array, side: float) -> Array:
+    return resize(image, fitted(image.shape, side))

@@ -1,6 +1,7 @@
 """Blur kernels: non-negative float32 arrays that sum to 1, with the origin at their middle tap."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -40,6 +41,16 @@ def normalised(taps: Array) -> Array:
     return (taps / total).astype(np.float32) if total > 0 else identity_kernel()
 
 
+def stacked_kernels(kernels: Sequence[Array]) -> Array:
+    """(N, h, w), of the least odd sides that hold every tap, with the origins in the middle."""
+    places = [np.argwhere(kernel) - np.array(kernel.shape) // 2 for kernel in kernels]
+    reach = np.abs(np.concatenate(places)).max(axis=0)
+    stack = np.zeros((len(kernels), *(2 * reach + 1)), np.float32)
+    for plane, kernel, taps in zip(stack, kernels, places, strict=True):
+        plane[*(taps + reach).T] = kernel[kernel != 0]
+    return stack
+
+
 def centre_of_mass(kernel: Array) -> Array:
     """Row and column."""
     centre: Array = np.indices(kernel.shape).reshape(2, -1) @ kernel.ravel() / kernel.sum()
@@ -54,8 +65,13 @@ def covariance(kernel: Array) -> Array:
 
 def spread(kernel: Array) -> float:
     """Standard deviation along the longest axis, in pixels."""
-    xx, xy, yy = covariance(kernel)
-    return math.sqrt(max((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy), 0))
+    return float(principal_deviations(*covariance(kernel))[0])
+
+
+def principal_deviations(xx: Array, xy: Array, yy: Array) -> tuple[Array, Array]:
+    """Along the longest axis of a covariance, and across it."""
+    middle, gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    return np.sqrt(np.maximum(middle + gap, 0)), np.sqrt(np.maximum(middle - gap, 0))
 
 
 def thickness(kernel: Array) -> float:

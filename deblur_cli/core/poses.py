@@ -75,12 +75,6 @@ class PoseWeights:
         kernel = np.bincount(taps.ravel(), (shares * self.weights).ravel(), shape[0] * shape[1])
         return kernel.reshape(shape).astype(np.float32)
 
-    def kernel_grid(self, count: int = 5) -> Array:
-        """A picture, 0 to 1, of count x count local kernels as they lie across the frame."""
-        rows, columns = (np.linspace(0, length - 1, count) for length in self.shape)
-        kernels = [[self.local_kernel(x, y) for x in columns] for y in rows]
-        return np.block([[kernel / kernel.max() for kernel in row] for row in kernels])
-
     def centred(self) -> "PoseWeights":
         """The same blur, seen from the exposure's mean pose."""
         return replace(self, poses=self.poses - self.weights @ self.poses)
@@ -108,28 +102,3 @@ def bilinear_taps(shifts: Array, reach: tuple[int, int], width: int) -> tuple[Ar
     taps = corner[:, 1] * width + corner[:, 0] + np.array([[0], [1], [width], [width + 1]])
     shares = [(1 - right) * (1 - down), right * (1 - down), (1 - right) * down, right * down]
     return taps, np.array(shares)
-
-
-# Either model of blur: a kernel for the whole frame, or pose weights.
-Blur = Array | PoseWeights
-
-
-def blur_reach(blur: Blur) -> tuple[int, int]:
-    """Rows and columns from a kernel's origin to its farthest tap."""
-    return blur.reach if isinstance(blur, PoseWeights) else (len(blur) // 2, blur.shape[1] // 2)
-
-
-def kernel_at(blur: Blur, window: tuple[slice, slice]) -> Array:
-    """The kernel in the middle of a window."""
-    if not isinstance(blur, PoseWeights):
-        return blur
-    y, x = ((span.start + span.stop - 1) / 2 for span in window)
-    return blur.local_kernel(x, y)
-
-
-def kernels_across(blur: Blur, window: tuple[slice, slice]) -> Array:
-    """A stack of the kernels in a window: one for each quarter, unless they are all the same."""
-    if not isinstance(blur, PoseWeights) or not blur.variation:
-        return kernel_at(blur, window)[None]
-    rows, columns = (np.interp((0.3, 0.7), (0, 1), (span.start, span.stop)) for span in window)
-    return np.array([blur.local_kernel(x, y) for y in rows for x in columns])

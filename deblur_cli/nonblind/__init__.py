@@ -1,5 +1,6 @@
-"""Deblurring with a known kernel or known pose weights."""
+"""Deblurring with a known blur."""
 
-from deblur_cli.nonblind.engine import NonblindResult, deconvolve
+from deblur_cli.nonblind.engine import deconvolve
+from deblur_cli.nonblind.result import NonblindResult
 
 __all__ = ["NonblindResult", "deconvolve"]

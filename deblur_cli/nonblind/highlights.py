@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.poses import blur_reach
+from deblur_cli.core.blur import blur_reach
 from deblur_cli.core.tiling import Window
 from deblur_cli.nonblind.tile import Tile
 

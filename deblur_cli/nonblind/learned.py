@@ -70,7 +70,7 @@ def run_stages(tile: Tile, smoothness: float = 1.0) -> Iterator[Array]:
         if stage:
             np.maximum(residual, 0, out=residual, where=tile.clipped)
         visible = residual * start.slope
-        unexplained = float(np.abs(grid.crop(visible)).mean())
+        unexplained = float(np.mean(np.abs(visible) * tile.smeared) / (tile.smeared.mean() + 1e-9))
         levels = np.array([start.noise, unexplained + NOISE_OFFSET / 2])
         levels *= np.array([1, start.excess_noise]) * max(1, smoothness)
         network = f"prior{stage}"

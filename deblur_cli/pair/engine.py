@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from deblur_cli.analysis.levels import Levels
-from deblur_cli.core.arrays import Array, checked_image, resize, to_colour, to_grey
+from deblur_cli.core.arrays import Array, checked_image, resize, shrunk, to_colour, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import map_tiles
 from deblur_cli.errors import DeblurError
 from deblur_cli.pair.exposure import manual_curves, match_exposure
 from deblur_cli.pair.fusion.merge import fuse
-from deblur_cli.pair.guide import Guide, shrunk
+from deblur_cli.pair.guide import Guide
 from deblur_cli.pair.registration import register
 from deblur_cli.settings.ogmm import OgmmSettings
 from deblur_cli.settings.pair import PairSettings

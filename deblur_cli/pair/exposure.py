@@ -11,10 +11,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.arrays import Array, fitted, resize, shrunk
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
-from deblur_cli.pair.guide import CURVE_INPUTS, Guide, fitted, pixel_scaling, shrunk, whole
+from deblur_cli.pair.guide import CURVE_INPUTS, Guide, pixel_scaling, whole
 from deblur_cli.pair.guide import pixel_positions as positions_in
 from deblur_cli.settings.pair import PairSettings
 

@@ -14,16 +14,6 @@ CURVE_INPUTS = np.linspace(0, 1, 2**16, dtype=np.float32)
 REACH = 3
 
 
-def fitted(shape: tuple[int, ...], side: float) -> tuple[int, int]:
-    """`shape`, reduced if need be to a long side of `side`."""
-    scale = min(1, side / max(shape[:2]))
-    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
-
-
-def shrunk(image: Array, side: float) -> Array:
-    return resize(image, fitted(image.shape, side))
-
-
 def pixel_scaling(source: tuple[int, ...], target: tuple[int, ...]) -> Array:
     """The homography from a picture's pixels to those of its resized copy."""
     across, down = target[1] / source[1], target[0] / source[0]

@@ -6,11 +6,11 @@ from itertools import product
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.arrays import Array, shrunk, to_grey
 from deblur_cli.core.fourier import fast_size, fft, ifft
 from deblur_cli.core.fourier import product as spectral_product
 from deblur_cli.errors import DeblurError
-from deblur_cli.pair.guide import rescaled_view, shrunk
+from deblur_cli.pair.guide import rescaled_view
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,10 @@ def png(picture: Array) -> bytes:
     return iio.imwrite("<bytes>", picture, extension=".png", compress_level=1)
 
 
-def line_charts(x_label: str, charts: Mapping[str, Mapping[str, Sequence[float]]]) -> bytes:
-    """A PNG of titled charts side by side, each with named curves against their index."""
+def line_charts(
+    x_label: str, charts: Mapping[str, Mapping[str, Sequence[float]]], x: Sequence[float] = ()
+) -> bytes:
+    """A PNG of titled charts side by side, each with named curves against `x` or their index."""
     with TemporaryDirectory() as folder:  # or matplotlib keeps a font cache in the user's home
         os.environ.update(MPLCONFIGDIR=folder, MPL_IGNORE_SYSTEM_FONTS="1")
         from matplotlib.figure import Figure
@@ -30,8 +32,10 @@ def line_charts(x_label: str, charts: Mapping[str, Mapping[str, Sequence[float]]
             axes = figure.add_subplot(1, len(charts), place, title=title, xlabel=x_label)
             axes.locator_params("x", integer=True)
             for name in (name for name in curves if curves[name]):
-                axes.plot(curves[name], label=name)
-            axes.legend()
+                axes.plot(x or range(len(curves[name])), curves[name])
+            # Given here, since a label that starts with an underscore would be dropped.
+            for text in axes.legend([name for name in curves if curves[name]]).get_texts():
+                text.set_parse_math(False)
         figure.savefig(file, format="png")
     return file.getvalue()
 

@@ -44,16 +44,24 @@ def _values(scores: Sequence[Outcome], key: str) -> list[float]:
     return [score.facts[key] for score in scores if key in score.facts]
 
 
+def by_folder(scores: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    """One folder of results has no name here."""
+    folders = dict.fromkeys(score.group for score in scores)
+    return {folder: [score for score in scores if score.group == folder] for folder in folders}
+
+
 def means(scores: Sequence[Outcome]) -> dict[str, float]:
     """One perfect result would make a mean PSNR infinite, so infinite figures are left out."""
     columns = {key: _values(scores, key) for key in _columns(scores) if key in DECIMALS}
     return {k: fmean([*filter(math.isfinite, v)] or v) for k, v in columns.items()}
 
 
-def success_rates(scores: Sequence[Outcome]) -> dict[int, float]:
+def success_rates(
+    scores: Sequence[Outcome], limits: Sequence[float] = SUCCESS_RATIOS
+) -> dict[float, float]:
     """The share of all pictures, failed ones included, with an error ratio under each limit."""
     ratios = _values(scores, "error_ratio")
-    limits = SUCCESS_RATIOS if ratios else ()
+    limits = limits if ratios else ()
     return {limit: sum(ratio < limit for ratio in ratios) / len(scores) for limit in limits}
 
 
@@ -63,8 +71,13 @@ def protocol(scores: Sequence[Outcome]) -> list[str]:
 
 def notes(scores: Sequence[Outcome]) -> list[str]:
     """The success rates, if any, and the protocol."""
-    rates = ", ".join(f"under {n}: {rate:.1%}" for n, rate in success_rates(scores).items())
-    return [f"Success rate, by error ratio {rates}"] * bool(rates) + protocol(scores)
+    lines = []
+    for folder, each in by_folder(scores).items():
+        rates = ", ".join(f"under {n}: {rate:.1%}" for n, rate in success_rates(each).items())
+        lines += [
+            f"Success rate{folder and ' of '}{printable(folder)}, by error ratio {rates}"
+        ] * bool(rates)
+    return lines + protocol(scores)
 
 
 def as_table(scores: Sequence[Outcome]) -> bytes:
@@ -74,14 +87,31 @@ def as_table(scores: Sequence[Outcome]) -> bytes:
         return [printable(name), *(format_figure(key, figures.get(key)) for key in keys), status]
 
     rows = [["name", *keys, "status"], *(row(s.name, s.facts, s.status) for s in scores)]
-    if len(scores) > 1:
+    if len(sets := by_folder(scores)) > 1:
+        rows = _side_by_side(sets)
+    elif len(scores) > 1:
         rows.append(row("mean", means(scores), ""))
+    return "\n".join([*aligned(rows), "", *notes(scores), ""]).encode()
+
+
+def _side_by_side(sets: Mapping[str, Sequence[Outcome]]) -> list[list[str]]:
+    """A column for each folder: every picture's first figure, then the means of all figures."""
+    keys = [key for key in _columns([s for each in sets.values() for s in each]) if key in DECIMALS]
+    first = keys[0] if keys else ""
+    rows = [[first, *map(printable, sets)]]
+    for line in zip(*sets.values(), strict=True):
+        cells = (format_figure(first, s.facts.get(first)) or s.status for s in line)
+        rows.append([printable(line[0].name.removeprefix(f"{line[0].group}/")), *cells])
+    figures = [means(each) for each in sets.values()]
+    return rows + [[f"mean {k}", *(format_figure(k, f.get(k)) for f in figures)] for k in keys]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
+    return [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
         for name, *cells in rows
     ]
-    return "\n".join([*lines, "", *notes(scores), ""]).encode()
 
 
 def as_json(scores: Sequence[Outcome]) -> bytes:
@@ -95,12 +125,18 @@ def as_json(scores: Sequence[Outcome]) -> bytes:
         | ({"error": s.error or s.message} if s.status != "ok" else {})
         for s in scores
     ]
-    rates = {"success_rates": success_rates(scores)} if success_rates(scores) else {}
-    document = {**finite(means(scores)), **rates, "results": results, "protocol": protocol(scores)}
+
+    def summary(each: Sequence[Outcome]) -> dict[str, object]:
+        rates = {"success_rates": rates_} if (rates_ := success_rates(each)) else {}
+        return {**finite(means(each)), **rates}
+
+    sets = {folder: summary(each) for folder, each in by_folder(scores).items()}
+    head = {"folders": sets} if len(sets) > 1 else summary(scores)
+    document = {**head, "results": results, "protocol": protocol(scores)}
     return (json.dumps(document) + "\n").encode()
 
 
-def _cell(text: str) -> str:
+def spreadsheet_text(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + printable(text)
 
@@ -111,7 +147,12 @@ def as_csv(scores: Sequence[Outcome]) -> bytes:
     writer.writerow(["name", *keys, "status", "error"])
     for s in scores:
         writer.writerow(
-            [_cell(s.name), *map(s.facts.get, keys), s.status, _cell(s.error or s.message)]
+            [
+                spreadsheet_text(s.name),
+                *map(s.facts.get, keys),
+                s.status,
+                spreadsheet_text(s.error or s.message),
+            ]
         )
     return text.getvalue().encode()
 

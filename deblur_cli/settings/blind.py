@@ -15,8 +15,8 @@ class BlindSettings(Section):
     kernel_size: int | None = Field(
         None, ge=3, le=1001, description="Widest blur to look for, in pixels (default: find it)."
     )
-    motion: Literal["auto", "uniform", "nonuniform"] = Field(
-        "auto", description="One kernel for the frame, camera poses with roll, or by the evidence."
+    motion: Literal["auto", "uniform", "nonuniform", "local"] = Field(
+        "auto", description="One kernel, camera poses with roll, local kernels, or by the evidence."
     )
     force: bool = Field(False, description="Write the best attempt, whatever the verdict.")
     prior: PriorName = Field(

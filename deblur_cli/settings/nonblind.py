@@ -8,8 +8,10 @@ from deblur_cli.settings.section import Section
 
 
 class NonblindSettings(Section):
-    final_prior: Literal["learned", "tv"] = Field(
-        default="learned", description="Image prior: a small network, or total variation."
+    final_prior: Literal["auto", "learned", "tv", "poisson"] = Field(
+        default="auto",
+        description="Image prior: a small network, total variation, or for measured light, such as"
+        " stars, photons above a background; auto takes the first or the last.",
     )
     tone: Literal["auto", "linear", "encoded"] = Field(
         default="auto",

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array, masked, resize, to_grey
+from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.fourier import Shape
 from deblur_cli.core.kernels import (
     covariance,
@@ -18,13 +19,15 @@ from deblur_cli.core.kernels import (
     recentred,
     rescaled,
 )
-from deblur_cli.core.poses import Blur, PoseWeights, kernel_at
+from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.simulate import graphics
 from deblur_cli.simulate.blur import convolve, pose_blur
 from deblur_cli.simulate.graphics import Rng, log_uniform, smooth_field
 from deblur_cli.simulate.processing import Camera, draw_overlay
 from deblur_cli.simulate.shake import shake_poses
+
+CameraBlur = Array | PoseWeights
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,13 @@ class Shot:
     blurred: Array
     sharp: Array
     covariance: Array
-    blur: Blur  # of the whole frame, or of the ground behind a subject
+    blur: CameraBlur  # of the whole frame, or of the ground behind a subject
     tone: Tone
     is_motion: bool
     subject_blur: Array | None
-    cover: Array  # (H, W): the subject's opacity
-    overlay: Array  # and that of what was added after the exposure
+    cover: Array  # (H, W): the subject's opacity, as it was blurred
+    outline: Array  # and as it is in the sharp picture
+    overlay: Array  # the opacity of what was added after the exposure
 
 
 def draw_scene(rng: Rng, sources: Sources, shape: Shape) -> tuple[Array, bool]:
@@ -107,7 +111,7 @@ def _lit(rng: Rng, light: Array, is_night: bool) -> Array:
 
 def draw_blur(
     rng: Rng, shape: Shape, extent: float, roll_share: float, defocus_share: float = 0.25
-) -> tuple[Blur, bool]:
+) -> tuple[CameraBlur, bool]:
     """A blur about `extent` pixels across, and whether it is motion rather than defocus."""
     if rng.random() < defocus_share:
         radius = 0.7 + extent * rng.uniform(0.12, 0.3)
@@ -135,7 +139,14 @@ def draw_blur(
     return shake if rolls else recentred(shake.local_kernel(shape[1] / 2, shape[0] / 2)), True
 
 
-def _blurred(light: Array, blur: Blur) -> Array:
+def _subject_motion(rng: Rng, extent: float) -> Array:
+    """Things have more inertia than a hand, so most move in a line."""
+    if rng.random() < 0.7:
+        return recentred(line_kernel(extent + 1, rng.uniform(0, np.pi)))
+    return kernel_at(draw_blur(rng, (1, 1), extent, 0, 0.2)[0], np.s_[0:1, 0:1])
+
+
+def _blurred(light: Array, blur: CameraBlur) -> Array:
     if isinstance(blur, PoseWeights):
         return pose_blur(light, blur)
     return convolve(light, blur) if blur.size > 1 else light
@@ -150,11 +161,13 @@ def everyday_shot(
     subject_share: float,
     roll_share: float = 0.0,
     focused_share: float = 0.8,
+    still_share: float = 0.0,
+    overlay_share: float = 0.15,
 ) -> Shot:
     """A shot of `shape`, with a blur whose extent in pixels lies between `extents`, or none.
 
-    The shares are chances: of no blur, of a subject before the scene, of roll in a shake, and
-    that a subject is in focus.
+    The shares are chances: of no blur, of a subject before the scene, of roll in a shake, that a
+    subject is in focus, that it moves before a still ground instead, and of a stamp or the like.
     """
     enlargement = log_uniform(rng, 1, 2.5) if rng.random() < 0.15 else 1.0
     extent = float(np.exp(rng.triangular(*np.log([extents[0], 0.3 * extents[1], extents[1]]))))
@@ -167,6 +180,9 @@ def everyday_shot(
     blur, is_motion = draw_blur(rng, size, extent, roll_share, 0.65 if has_subject else 0.2)
     if not has_subject and rng.random() < sharp_share * (1 + 0.6 * is_drawn):
         blur, is_motion = identity_kernel(), False
+    is_still = bool(has_subject and still_share and rng.random() < still_share)
+    if is_still:
+        blur, is_motion = identity_kernel(), True
     tone: Tone = "linear" if rng.random() < 0.7 else "encoded"
     is_night = not is_drawn and tone == "linear" and rng.random() < 0.3
     camera = Camera.draw(rng, tone, is_night, is_drawn)
@@ -184,13 +200,14 @@ def everyday_shot(
     blurred = _blurred(sharp, blur)
     whole = (slice(0, size[0]), slice(0, size[1]))
     field = np.tile(covariance(kernel_at(blur, whole)).astype(np.float32), (*size, 1))
-    own, cover = None, np.zeros(size, np.float32)
+    own, (cover, opacity) = None, np.zeros((2, *size), np.float32)
     if has_subject:
         subject, opacity = lit(draw_scene(rng, sources, size)[0]), graphics.silhouette(rng, size)
         own = kernel_at(draw_blur(rng, size, extent * rng.uniform(0.2, 1), 0)[0], whole)
         if rng.random() < 0.6:  # the same blur, at another depth
             own = rescaled(kernel_at(blur, whole), rng.uniform(0.3, 0.9))
         own = identity_kernel() if rng.random() < focused_share else own
+        own = _subject_motion(rng, extent) if is_still else own
         cover = _blurred(opacity, own)
         blurred = masked(blurred, 1 - cover) + _blurred(masked(subject, opacity), own)
         sharp = sharp + masked(subject - sharp, opacity)
@@ -202,7 +219,7 @@ def everyday_shot(
     blurred = resize(camera.develop(blurred[inner], rng), shape)
     sharp = resize(camera.develop(sharp[inner], None), shape).clip(0, 1)
     overlay = np.zeros(shape, np.float32)
-    if rng.random() < 0.15:
+    if rng.random() < overlay_share:
         colour, overlay = draw_overlay(rng, sources.fonts, *shape)
         blurred, sharp = (p + masked(colour - p, overlay) for p in (blurred, sharp))
     if isinstance(blur, PoseWeights):
@@ -212,5 +229,6 @@ def everyday_shot(
     if own is not None and enlargement > 1:
         own = rescaled(own, enlargement)
     field = cv2.resize(field[inner], shape[::-1]) * enlargement**2
-    cover = resize(cover[inner], shape)
-    return Shot(camera.store(blurred), sharp, field, blur, tone, is_motion, own, cover, overlay)
+    cover, opacity = (resize(plane[inner], shape) for plane in (cover, opacity))
+    stored = camera.store(blurred)
+    return Shot(stored, sharp, field, blur, tone, is_motion, own, cover, opacity, overlay)

@@ -71,12 +71,16 @@ class Camera:
         return stored
 
     def store(self, picture: Array) -> Array:
-        """Eight bits, and perhaps JPEG."""
-        pixels = cv2.convertScaleAbs(np.maximum(picture[..., ::-1], 0), alpha=255)
-        if self.jpeg_quality:
-            data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1]
-            pixels = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
-        return pixels[..., ::-1].astype(np.float32) / 255
+        return compressed(picture, self.jpeg_quality)
+
+
+def compressed(picture: Array, jpeg_quality: int) -> Array:
+    """In eight bits, and as JPEG unless the quality is 0."""
+    pixels = cv2.convertScaleAbs(np.maximum(picture[..., ::-1], 0), alpha=255)
+    if jpeg_quality:
+        data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])[1]
+        pixels = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
+    return pixels[..., ::-1].astype(np.float32) / 255
 
 
 def draw_overlay(rng: Rng, fonts: Sequence[Path], height: int, width: int) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.poses import Blur
+from deblur_cli.core.blur import Blur
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.settings.synth import SynthSettings
 from deblur_cli.simulate.blur import (

@@ -1,6 +1,7 @@
 """Matching results to references, and scoring each pair of files."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,22 +10,30 @@ from deblur_cli.batch.plan import Job
 from deblur_cli.batch.pool import Workers
 from deblur_cli.batch.run import exit_code, run_jobs
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.poses import PoseWeights
+from deblur_cli.core.blur import VaryingBlur
 from deblur_cli.core.progress import Progress
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import PIPE, FileError, check_outputs, write_bytes
 from deblur_cli.files.flow import FLOW_SUFFIX, read_flow
 from deblur_cli.files.folders import NameIndex, list_files
 from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
+from deblur_cli.files.kernel.shapes import is_description
 from deblur_cli.files.photo.formats import PHOTO_SUFFIXES
 from deblur_cli.report import scores
+from deblur_cli.report.logs import printable
 from deblur_cli.report.outcome import Outcome, Pictures
-from deblur_cli.report.page import kernel_pictures, scores_page
+from deblur_cli.report.page import render_page
+from deblur_cli.report.pictures import data_url, kernel_pictures
+from deblur_cli.report.plots import line_charts
+from deblur_cli.workflows.gates import Gates
+from deblur_cli.workflows.provenance import software
 from deblur_cli.workflows.score_picture import PictureProtocol, check_same_size, score_picture
 
-THRESHOLD_MISSED = 3
+log = logging.getLogger(__name__)
+
 WRITERS = {"table": scores.as_table, "json": scores.as_json, "csv": scores.as_csv,
-           "junit": scores.as_junit, "report": scores_page}  # fmt: skip
+           "junit": scores.as_junit}  # fmt: skip
+PLOTTED_RATIOS = [1 + step / 20 for step in range(81)]
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,8 @@ class Scorer(PictureProtocol):
     """Scores a job whose inputs are a result, its reference, and any known-kernel result."""
 
     kernels: bool
-    thresholds: Mapping[str, float]
+    gates: Gates
+    protected: Sequence[Path] = ()
 
     def kind(self, job: Job) -> str:
         suffixes = {path.suffix.lower() for path in job.inputs}
@@ -44,58 +54,105 @@ class Scorer(PictureProtocol):
         if self.kind(job) == "flow":
             return Outcome("ok", _flow_figures(*job.inputs[:2]))
         if self.kind(job) == "picture":
-            return self._gated(*score_picture(self, *job.inputs))
+            return self.gates.on_picture(job.name, score_picture(self, *job.inputs))
         kernel, truth = map(_uniform_kernel, job.inputs[:2])
         shown = kernel_pictures({"Result": kernel, "Reference": truth} if self.for_report else {})
         figures = {"kernel_similarity": metrics.kernel_similarity(kernel, truth)}
-        return Outcome("ok", figures, pictures=Pictures(kernels=shown))
-
-    def _gated(self, figures: dict[str, float], pictures: Pictures) -> Outcome:
-        miss = ", ".join(
-            f"{key.upper()} {figures[key]:.6g} is below {limit:g}"
-            for key, limit in self.thresholds.items()
-            if not figures[key] >= limit
-        )
-        status, code = ("missed", THRESHOLD_MISSED) if miss else ("ok", 0)
-        return Outcome(status, figures, pictures=pictures, message=miss, exit_code=code)
+        return Outcome("ok", figures, pictures=Pictures(shown.get("Result", ""), kernels=shown))
 
 
 def evaluate(
-    paths: list[Path], scorer: Scorer, outputs: dict[str, Path], overwrite: bool, workers: Workers
+    results: Sequence[Path],
+    others: Sequence[Path],
+    scorer: Scorer,
+    outputs: dict[str, Path],
+    overwrite: bool,
+    workers: Workers,
 ) -> int:
-    """Score the files or folders in `paths`, and write each form. Gives the exit code."""
-    jobs = _matches(paths, scorer.kernels)
-    needs_pictures = scorer.thresholds or scorer.margin or scorer.data_range
-    if needs_pictures and "picture" not in map(scorer.kind, jobs):
+    """Score `results` against `others`: the reference, and any known-kernel results. Writes each
+    form, and gives the exit code."""
+    sets = _sets(results, others, scorer.kernels)
+    jobs = [job for each in sets.values() for job in each]
+    if (scorer.gates or scorer.margin or scorer.data_range) and "picture" not in map(
+        scorer.kind, jobs
+    ):
         raise SettingsError("thresholds, range, alignment and error ratio apply only to pictures")
-    check_outputs(outputs.values(), (path for job in jobs for path in job.inputs), overwrite)
+    if not scorer.gates.shares_names([job.name for job in jobs]):
+        raise SettingsError("--baseline names none of these pictures")
+    inputs = (path for job in jobs for path in job.inputs)
+    check_outputs(outputs.values(), [*inputs, *scorer.protected], overwrite)
     # Threads, since starting a process takes longer than scoring most pictures.
-    outcomes = run_jobs(scorer, jobs, replace(workers, threads=True), scorer.max_megapixels)
-    if paths[1].is_dir() or not outcomes[0].error or "junit" in outputs:  # else one line says all
-        for form, path in outputs.items():
-            write_bytes(path, WRITERS[form](outcomes), overwrite)
-    return exit_code(outcomes)
+    scorer, workers = replace(scorer, count=len(jobs)), replace(workers, threads=True)
+    outcomes = [
+        replace(outcome, group=folder, name=f"{folder}/{outcome.name}" if folder else outcome.name)
+        for folder, each in sets.items()
+        for outcome in run_jobs(scorer, each, workers, scorer.max_megapixels)
+    ]
+    means = scorer.gates.on_means(outcomes)
+    for mean in filter(lambda mean: mean.exit_code, means):
+        log.error("%s: %s", mean.name, mean.message)
+    if others[0].is_dir() or len(jobs) > 1 or not outcomes[0].error or "junit" in outputs:
+        for form, path in outputs.items():  # else one line says all
+            rows = outcomes + means if form == "junit" else outcomes
+            write_bytes(
+                path, WRITERS[form](rows) if form in WRITERS else _page(rows, scorer), overwrite
+            )
+    return exit_code(outcomes + means)
 
 
-def _matches(paths: list[Path], kernels: bool) -> list[Job]:
-    """One job for each reference. Folders go by name, and a missing result is a problem."""
+def _page(outcomes: Sequence[Outcome], scorer: Scorer) -> bytes:
+    sets, plot = scores.by_folder(outcomes), ""
+    curves = {
+        printable(folder or "results"): [*scores.success_rates(each, PLOTTED_RATIOS).values()]
+        for folder, each in sets.items()
+    }
+    if any(curves.values()):
+        chart = line_charts("error ratio", {"Share of pictures under it": curves}, PLOTTED_RATIOS)
+        plot = data_url(chart, "png")
+    means = [(f"mean {folder}".strip(), scores.means(each)) for folder, each in sets.items()]
+    settings = {"max_shift": scorer.margin, "min": scorer.gates.each, "mean": scorer.gates.mean}
+    more = {"notes": scores.notes(outcomes), "labels": ("Result", "Reference"), "plot": plot}
+    return render_page("deblur eval", outcomes, software(), settings, means=means, **more)
+
+
+def _sets(results: Sequence[Path], others: Sequence[Path], kernels: bool) -> dict[str, list[Job]]:
+    """Jobs by folder of results. Files, or one folder, make one set with no name."""
+    paths = [*results, *others]
     if paths.count(PIPE) > 1:
         raise SettingsError("only one input can come from the pipe")
-    result, reference, *known = paths
+    for path in paths:
+        if (
+            path != PIPE
+            and path.suffix.lower() not in {*KERNEL_SUFFIXES, FLOW_SUFFIX}
+            and not path.exists()
+            and not is_description(str(path))
+        ):
+            raise FileError(f"{path}: no such file or folder")
     suffixes = KERNEL_SUFFIXES if kernels else {*PHOTO_SUFFIXES, FLOW_SUFFIX}
     indexes = {path: NameIndex(path, suffixes) for path in paths if path.is_dir()}
-    if result in indexes and reference in indexes:
-        names = list_files(reference, suffixes, leave_out=[result, *known])
-    else:
-        names = [Path((reference if result in indexes else result).name)]
 
-    def match(name: Path) -> Job:
+    def matches(result: Path) -> list[Job]:
+        """One job for each reference. Folders go by name, and a missing result is a problem."""
+        if result in indexes and others[0] in indexes:
+            names = list_files(others[0], suffixes, leave_out=[*results, *others[1:]])
+        else:
+            names = [Path((others[0] if result in indexes else result).name)]
+        return [match(name, result) for name in names]
+
+    def match(name: Path, result: Path) -> Job:
         try:
-            return Job(name, tuple(indexes[p].find(name) if p in indexes else p for p in paths))
+            found = (indexes[p].find(name) if p in indexes else p for p in (result, *others))
+            return Job(name, tuple(found))
         except FileError as error:
-            return Job(name, (reference / name,), str(error))
+            return Job(name, (others[0] / name,), str(error))
 
-    return [match(name) for name in names]
+    if len(results) == 1 or not any(result in indexes for result in results):
+        return {"": [job for result in dict.fromkeys(results) for job in matches(result)]}
+    if stray := next((result for result in results if result not in indexes), None):
+        raise FileError(
+            f"{stray}: {'a file among folders' if stray.exists() else 'no such folder'}"
+        )
+    return {str(result): matches(result) for result in results}
 
 
 def _flow_figures(path: Path, truth_path: Path) -> dict[str, float]:
@@ -112,6 +169,8 @@ def _flow_figures(path: Path, truth_path: Path) -> dict[str, float]:
 
 def _uniform_kernel(path: Path) -> Array:
     blur = read_kernel(path).blur
-    if isinstance(blur, PoseWeights):
-        raise FileError(f"{path}: holds camera poses, and only uniform kernels can be compared")
-    return blur
+    if isinstance(blur, VaryingBlur):
+        raise FileError(
+            f"{path}: holds a blur that varies, and only uniform kernels can be compared"
+        )
+    return blur.mean(axis=2) if blur.ndim == 3 else blur

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -12,16 +13,16 @@ import numpy as np
 
 from deblur_cli.analysis.levels import Levels
 from deblur_cli.batch.memory import BYTES_PER_WORKER, worker_bytes
-from deblur_cli.batch.plan import Job, Request
+from deblur_cli.batch.plan import Job, Request, find_pictures
 from deblur_cli.batch.pool import Workers
 from deblur_cli.core.arrays import Array, to_grey
-from deblur_cli.core.poses import PoseWeights
+from deblur_cli.core.blur import VaryingBlur
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.files.config.checkpoint import read_checkpoint, write_checkpoint
 from deblur_cli.files.config.weights import encode_weights, read_weights
 from deblur_cli.files.disk import FileError, check_outputs, real_path, write_bytes
-from deblur_cli.files.folders import NameIndex, list_files
+from deblur_cli.files.folders import NameIndex
 from deblur_cli.files.kernel.saved import KERNEL_SUFFIXES, read_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.learning.weights.descent import STARTS, best, chosen, held_back_count
@@ -35,11 +36,16 @@ log = logging.getLogger(__name__)
 
 
 def learn_weights(
-    folders: list[Path], to: Request, resume: bool, settings: Settings, workers: Workers
+    sharp: Sequence[Path],
+    partners: list[Path],
+    to: Request,
+    resume: bool,
+    settings: Settings,
+    workers: Workers,
 ) -> int:
-    """`folders`: the sharp pictures, then any blurred shots and kernels. Gives the exit code."""
+    """`partners`: any folders of blurred shots and kernels. Gives the exit code."""
     curve, checkpoint = (to.output.with_suffix(end) for end in (".loss.png", ".checkpoint.json"))
-    kept, jobs = read_weights(settings.weights), _find_examples(folders, curve)
+    kept, jobs = read_weights(settings.weights), _find_examples(sharp, partners, curve)
     inputs = [*to.protected, *(path for job in jobs for path in job.inputs)]
     check_outputs([to.output, curve], inputs, to.overwrite)
     if checkpoint.exists() and not (resume or to.overwrite):
@@ -52,7 +58,7 @@ def learn_weights(
         for problem in (each for each in loaded if isinstance(each, FileError)):
             log.error("error: %s", problem)
         if not (examples := [each for each in loaded if isinstance(each, Example)]):
-            raise DeblurError(f"{folders[0]}: no picture in it can be learned from")
+            raise DeblurError(f"{sharp[0]}: no picture in it can be learned from")
         run = fingerprint(examples, settings)
         histories = read_checkpoint(checkpoint, run) if resume and checkpoint.exists() else {}
         is_ours = resume or to.overwrite  # or another run may have started the checkpoint
@@ -66,7 +72,7 @@ def learn_weights(
 
     histories = {stage: histories[stage] for stage in stages(settings)}
     learned = replace(kept, **{stage: chosen(histories[stage]).terms for stage in histories})
-    made = _describe(settings, len(examples), len(folders) > 1, histories)
+    made = _describe(settings, len(examples), bool(partners), histories)
     write_bytes(to.output, encode_weights(learned, made), to.overwrite)
     write_bytes(curve, _loss_curves(histories), to.overwrite)
     checkpoint.unlink(missing_ok=True)
@@ -76,14 +82,13 @@ def learn_weights(
     return int(len(examples) < len(jobs))
 
 
-def _find_examples(folders: list[Path], curve: Path) -> list[Job]:
+def _find_examples(sharp: Sequence[Path], partners: list[Path], curve: Path) -> list[Job]:
     """A missing partner is refused here, before any work. An earlier loss `curve` is no example."""
-    sharp, *partners = folders
     indexes = [NameIndex(partners[0]), NameIndex(partners[1], KERNEL_SUFFIXES)] if partners else []
     return [
-        Job(name, (sharp / name, *(index.find(name) for index in indexes)))
-        for name in list_files(sharp, leave_out=partners)
-        if real_path(sharp / name) != real_path(curve)
+        Job(job.name, (*job.inputs, *(index.find(job.name) for index in indexes)))
+        for job in find_pictures(sharp, partners)
+        if real_path(job.inputs[0]) != real_path(curve)
     ]
 
 
@@ -92,7 +97,7 @@ def _example(settings: Settings, job: Job) -> Example | FileError:
     rng = np.random.default_rng([learning.seed, *os.fsencode(job.name.with_suffix(""))])
 
     def grey(path: Path) -> Array:
-        return to_grey(read_photo(path, settings.max_megapixels).pixels)
+        return to_grey(read_photo(path, settings.max_megapixels).visible)
 
     try:
         sharp = grey(job.inputs[0])
@@ -100,12 +105,12 @@ def _example(settings: Settings, job: Job) -> Example | FileError:
         if len(job.inputs) == 1:
             return synthetic_example(levels.normalise(sharp), learning.crop, learning.noise, rng)
         saved = read_kernel(job.inputs[2])
-        if isinstance(saved.blur, PoseWeights):
-            raise FileError(f"{job.inputs[2]}: holds camera poses; learning needs a kernel")
+        if isinstance(saved.blur, VaryingBlur):
+            raise FileError(f"{job.inputs[2]}: holds a blur that varies; learning needs a kernel")
         sharp, blurred = levels.normalise(sharp), levels.normalise(grey(job.inputs[1]))
         if saved.tone == "linear":
             sharp, blurred = to_linear(sharp), to_linear(blurred)
-        return given_example(sharp, blurred, saved.blur, learning.crop)
+        return given_example(sharp, blurred, np.atleast_3d(saved.blur).mean(axis=2), learning.crop)
     except DeblurError as error:
         return error if isinstance(error, FileError) else FileError(f"{job.inputs[0]}: {error}")
 

@@ -1,23 +1,28 @@
 """From a job's files to each engine's arguments. An engine is imported only when it runs."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from deblur_cli.batch.plan import Job
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import Blur, VaryingBlur, blur_reach, cropped, reframed
 from deblur_cli.core.data_terms import Weights
-from deblur_cli.core.poses import Blur, PoseWeights
+from deblur_cli.core.field import KernelField
 from deblur_cli.core.progress import Progress
+from deblur_cli.core.srgb import Tone
 from deblur_cli.files.disk import FileError
-from deblur_cli.files.kernel.saved import SavedBlur, read_kernel
+from deblur_cli.files.kernel.note import SavedBlur
+from deblur_cli.files.kernel.saved import read_kernel
 from deblur_cli.files.photo.decode import read_photo
+from deblur_cli.files.photo.mask import read_mask
+from deblur_cli.files.photo.model import Photo
 from deblur_cli.settings.model import Settings
 from deblur_cli.settings.nonblind import NonblindSettings
-from deblur_cli.workflows.restore_job import Restored, Shot
-
-# A sharp picture with a larger blurred share than this is called partly sharp.
-PARTLY_BLURRED = 0.3
+from deblur_cli.workflows.restore_job import Restored
+from deblur_cli.workflows.shot import Shot
 
 
 def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -> Restored:
@@ -28,15 +33,16 @@ def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -
         from deblur_cli.report.debug import write_trace
 
         trace = partial(write_trace, job.debug_dir, overwrite=job.overwrite)
-    shots = (shot, _second_shot(settings, job, shot))
-    first, second = (each.photo.pixels for each in shots)
-    result = deblur_pair(first, second, settings.pair, settings.ogmm, progress, trace)
-    facts = {"method": result.method, "swapped": result.swapped}
-    return Restored(result.image, facts=facts, source=shots[result.swapped])
+    shots = (shot, _other_shot(read_photo(job.inputs[1], settings.max_megapixels), shot))
+    result = deblur_pair(
+        shots[0].pixels, shots[1].pixels, settings.pair, settings.ogmm, progress, trace
+    )
+    facts, long = {"method": result.method, "swapped": result.swapped}, shots[result.swapped]
+    photo = long.photo.with_pixels(long.stored(result.image))
+    return Restored(photo, result.method, result.method == "fusion", facts=facts, before=long.photo)
 
 
-def _second_shot(settings: Settings, job: Job, first: Shot) -> Shot:
-    photo = read_photo(job.inputs[1], settings.max_megapixels)
+def _other_shot(photo: Photo, first: Shot) -> Shot:
     if not first.window:
         return Shot.of(photo)
     scales = np.divide(photo.pixels.shape[:2], first.frame)
@@ -51,6 +57,7 @@ def restore_blind(
     settings: Settings, weights: Weights, job: Job, shot: Shot, progress: Progress
 ) -> Restored:
     from deblur_cli.blind import deblur_blind
+    from deblur_cli.blind.inspection import PARTLY_BLURRED
 
     changes: dict[str, Any] = {}
     if settings.blind.focal_length is None and shot.photo.metadata.exif:
@@ -59,9 +66,12 @@ def restore_blind(
         changes["focal_length"] = focal_length_pixels(shot.photo.metadata.exif, shot.frame)
     if shot.window:
         changes["region"] = None  # the preview is centred on it
-    blind = settings.blind.model_copy(update=changes)
-    arguments = (shot.photo.pixels, blind, _toned(settings, shot), weights, progress)
-    result = deblur_blind(*arguments, from_camera=_is_from_camera(shot))
+    blind, (shot, nonblind) = (
+        settings.blind.model_copy(update=changes),
+        shot.under(settings.nonblind),
+    )
+    more = _keywords(settings, job, shot)
+    result = deblur_blind(shot.pixels, blind, nonblind, weights, progress, **more)
     verdict = {"confidence": result.confidence, "blurred_share": result.blurred_share}
     if result.blur is None or result.tone is None:
         identity = SavedBlur(np.ones((1, 1), np.float32))
@@ -69,14 +79,16 @@ def restore_blind(
         if result.blurred_share > PARTLY_BLURRED:
             message = (
                 f"partly sharp ({result.blurred_share:.0%} is soft), so it is left unchanged;"
-                " to sharpen a soft part, try --region on it, or --force"
+                " to sharpen a soft part, try --region or --mask on it, or --force"
             )
-        return Restored(result.image, result.status, verdict, identity, message=message)
-    blur = result.blur
-    if shot.window and isinstance(blur, PoseWeights):  # so that they serve the whole picture
-        blur = blur.reframed(shot.frame, (shot.window[0].start, shot.window[1].start))
-    facts = {"tone": result.tone, **_blur_facts(blur), **verdict}
-    return Restored(result.image, result.status, facts, SavedBlur(blur, result.tone))
+        return Restored(
+            shot.photo, "unchanged", False, result.status, verdict, identity, message=message
+        )
+    toned = settings.nonblind.model_copy(update={"tone": result.tone})
+    photo = _with_channels(shot, result.image, result.blur, toned, weights, more)
+    # Saved so that it serves the whole picture.
+    blur = reframed(result.blur, shot.frame, shot.window) if shot.window else result.blur
+    return _restored("blind", photo, blur, result.tone, nonblind, verdict)
 
 
 def restore_nonblind(
@@ -90,17 +102,66 @@ def restore_nonblind(
     """`shared` is the one kernel of the whole run; without it, each job has its own."""
     from deblur_cli.nonblind import deconvolve
 
-    saved = shared or read_kernel(job.inputs[1])
+    saved, asked = shared or read_kernel(job.inputs[1]), settings.nonblind
     blur = _fitted(saved.blur, job, shot)
-    arguments = (shot.photo.pixels, blur, _toned(settings, shot, saved), weights, progress)
-    result = deconvolve(*arguments, from_camera=_is_from_camera(shot))
-    facts = {"tone": result.tone, "noise": round(float(result.noise), 5), **_blur_facts(blur)}
-    return Restored(result.image, facts=facts, blur=SavedBlur(blur, result.tone))
+    # A saved tone was chosen in sRGB's values, so only the user's keeps a file's own.
+    shot, nonblind = shot.under(asked)
+    if nonblind.tone == "auto":
+        nonblind = nonblind.model_copy(update={"tone": saved.tone})
+    more = _keywords(settings, job, shot)
+    result = deconvolve(shot.pixels, blur, nonblind, weights, progress, **more)
+    toned = asked.model_copy(update={"tone": result.tone})
+    photo = _with_channels(shot, result.image, blur, toned, weights, more)
+    noise = {"noise": float(f"{result.noise:.3g}")}
+    return _restored("nonblind", photo, blur, result.tone, nonblind, noise)
+
+
+def _keywords(settings: Settings, job: Job, shot: Shot) -> dict[str, Any]:
+    """What the files say beside the pixels."""
+    mask, from_camera = None, False
+    if job.mask:
+        mask = read_mask(job.mask, shot.frame, settings.max_megapixels)[shot.window or ...]
+    if shot.photo.metadata.exif:
+        from deblur_cli.files.photo.exif import exposure
+
+        from_camera = exposure(shot.photo.metadata.exif) is not None
+    return {"mask": mask, "known": shot.photo.known, "from_camera": from_camera}
+
+
+def _with_channels(
+    shot: Shot,
+    image: Array,
+    blur: Blur,
+    settings: NonblindSettings,
+    weights: Weights,
+    more: dict[str, Any],
+) -> Photo:
+    """The photo with its restored `image`, and with any extra channels restored alike."""
+    from deblur_cli.nonblind import deconvolve
+
+    planes = []
+    for extra, toned in (each.under(settings) for each in shot.extra_shots()):
+        planes.append(extra.stored(deconvolve(extra.pixels, blur, toned, weights, **more).image))
+    extra_channels = np.dstack(planes) if planes else None
+    return replace(shot.photo, pixels=shot.stored(image), extra_channels=extra_channels)
+
+
+def _restored(
+    method: str, photo: Photo, blur: Blur, tone: Tone, used: NonblindSettings, more: dict[str, Any]
+) -> Restored:
+    motion = "uniform"
+    size = 2 * max(blur_reach(blur)) + 1 if isinstance(blur, VaryingBlur) else max(blur.shape[:2])
+    if isinstance(blur, VaryingBlur):
+        motion = "local" if isinstance(blur, KernelField) else "nonuniform"
+    tone = "linear" if photo.is_linear else tone
+    facts = {"tone": tone, "final_prior": used.final_prior, "motion": motion, "kernel_size": size}
+    by_network = used.final_prior == "learned"
+    return Restored(photo, method, by_network, facts=facts | more, blur=SavedBlur(blur, tone))
 
 
 def _fitted(blur: Blur, job: Job, shot: Shot) -> Blur:
     height, width = shot.frame
-    if not isinstance(blur, PoseWeights):
+    if not isinstance(blur, VaryingBlur):
         if blur.shape[0] > height or blur.shape[1] > width:
             raise FileError(
                 f"{job.inputs[1]}: the {blur.shape[1]}x{blur.shape[0]} kernel is larger than "
@@ -108,35 +169,10 @@ def _fitted(blur: Blur, job: Job, shot: Shot) -> Blur:
             )
         return blur
     if abs(blur.shape[0] * width / (blur.shape[1] * height) - 1) > 0.01:
+        parts = "local kernels" if isinstance(blur, KernelField) else "camera poses"
         raise FileError(
-            f"{job.inputs[1]}: its camera poses are for a {blur.shape[1]}x{blur.shape[0]} frame, "
+            f"{job.inputs[1]}: its {parts} are for a {blur.shape[1]}x{blur.shape[0]} frame, "
             f"but {job.inputs[0]} is {width}x{height}"
         )
     blur = blur if blur.shape == shot.frame else blur.scaled(shot.frame)
-    if not shot.window:
-        return blur
-    return blur.reframed(shot.photo.pixels.shape, (-shot.window[0].start, -shot.window[1].start))
-
-
-def _toned(settings: Settings, shot: Shot, saved: SavedBlur | None = None) -> NonblindSettings:
-    """The tone that the user named, or else the one that the files know."""
-    tone = settings.nonblind.tone
-    if shot.photo.is_linear:
-        tone = "linear"  # in RAW, blur on the stored values is blur in linear light
-    elif saved and tone == "auto":
-        tone = saved.tone
-    return settings.nonblind.model_copy(update={"tone": tone})
-
-
-def _is_from_camera(shot: Shot) -> bool:
-    if not shot.photo.metadata.exif:
-        return False
-    from deblur_cli.files.photo.exif import exposure
-
-    return exposure(shot.photo.metadata.exif) is not None
-
-
-def _blur_facts(blur: Blur) -> dict[str, Any]:
-    if isinstance(blur, PoseWeights):
-        return {"motion": "nonuniform", "kernel_size": 2 * max(blur.reach) + 1}
-    return {"motion": "uniform", "kernel_size": max(blur.shape)}
+    return cropped(blur, shot.window) if shot.window else blur

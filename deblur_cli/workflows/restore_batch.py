@@ -1,9 +1,10 @@
-"""A run of pair-deblur, blind-deblur or nonblind: the plan, a line for each job, the summary."""
+"""A run of a command that restores: the plan, a line for each job, the summary."""
 
 import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from deblur_cli.batch.run import exit_code, run_jobs
 from deblur_cli.files.disk import PIPE, write_bytes
 from deblur_cli.report.logs import print_line
 from deblur_cli.report.outcome import Outcome
-from deblur_cli.workflows.restore_job import Engine, restore_job
+from deblur_cli.workflows.provenance import software
+from deblur_cli.workflows.restore_job import Engine, restore_job, review_job
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +36,20 @@ def restore_batch(
         for job in jobs:
             _show_plan(request.as_json, job)
         return int(any(job.problem for job in jobs))
+    request = replace(request, count=len(jobs))
     work = partial(restore_job, engine, request, max_megapixels)
     outcomes = run_jobs(work, jobs, workers, max_megapixels, partial(_show, request.as_json))
     if request.report:
         from deblur_cli.report.page import render_page
 
-        write_bytes(request.report, render_page(request.title, outcomes), request.overwrite)
+        done = {at: replace(job, is_done=False) for at, job in enumerate(jobs) if job.is_done}
+        if done:
+            review = partial(review_job, request, max_megapixels)
+            earlier = run_jobs(review, [*done.values()], workers, max_megapixels)
+            for at, outcome in zip(done, earlier, strict=True):
+                outcomes[at] = outcomes[at] if outcome.error else outcome
+        page = render_page(request.title, outcomes, software(), request.settings)
+        write_bytes(request.report, page, request.overwrite or request.skip_existing)
     if not request.is_batch:
         return outcomes[0].exit_code
     counts = Counter(outcome.status for outcome in outcomes)
@@ -70,7 +80,10 @@ def _show(as_json: bool, job: Job, outcome: Outcome) -> None:
     if not outcome.error:
         facts = ", ".join(f"{key} {value}" for key, value in outcome.facts.items())
         log.info("%s: %s (%s)", job.inputs[0], outcome.status, facts or "its output exists")
+    has_output = bool(outcome.files or job.is_done)
     if as_json:
-        print_line(json.dumps({**_record(job, outcome.status, outcome.error), **outcome.facts}))
-    elif not outcome.error and job.output != PIPE:
+        record = {**_record(job, outcome.status, outcome.error), **outcome.facts}
+        record |= {"provenance": outcome.provenance} if outcome.provenance else {}
+        print_line(json.dumps(record | ({} if has_output else {"output": None})))
+    elif has_output and job.output != PIPE:
         print_line(job.output)

@@ -1,20 +1,21 @@
 """From sharp files to the files of `deblur synth`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from deblur_cli.batch.plan import Job, Request, check_claims
+from deblur_cli.batch.plan import Job, Request, check_claims, find_pictures
 from deblur_cli.batch.pool import Workers
 from deblur_cli.batch.run import exit_code, run_jobs
 from deblur_cli.core.progress import Progress
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.disk import PIPE, FileError, check_outputs
-from deblur_cli.files.folders import list_files
-from deblur_cli.files.kernel.saved import SavedBlur, encode_kernel
+from deblur_cli.files.kernel.note import SavedBlur
+from deblur_cli.files.kernel.saved import encode_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.encode import encode_photo
 from deblur_cli.files.photo.formats import FORMATS, output_format
@@ -22,21 +23,21 @@ from deblur_cli.report.logs import print_line
 from deblur_cli.report.outcome import Outcome
 from deblur_cli.settings.model import Settings
 from deblur_cli.simulate.shots import synthesise
-from deblur_cli.workflows.restore_job import Shot
+from deblur_cli.workflows.shot import Shot
 
 TREES = ("blurred", "noisy", "kernels")
 
 
-def synthesise_files(source: Path, to: Request, settings: Settings, workers: Workers) -> int:
-    """Degrade the picture or folder `source`. Gives the exit code."""
+def synthesise_files(
+    sources: Sequence[Path], to: Request, settings: Settings, workers: Workers
+) -> int:
+    """Degrade the pictures and folders in `sources`. Gives the exit code."""
     if to.output == PIPE or to.output.is_file():
         raise SettingsError(f"{to.output}: synth writes several files, so -o must be a folder")
-    if source.is_dir():
-        names = list_files(source, leave_out=[to.output, *(to.output / tree for tree in TREES)])
-        jobs = [Job(name, (source / name,), overwrite=to.overwrite) for name in names]
-    else:
-        name = Path("piped" if source == PIPE else source.name)
-        jobs = [Job(name, (source,), overwrite=to.overwrite)]
+    jobs = find_pictures(sources, [to.output, *(to.output / tree for tree in TREES)])
+    jobs = [replace(job, overwrite=to.overwrite) for job in jobs]
+    if PIPE in sources:
+        jobs = [replace(jobs[0], name=Path("piped"))]
     claims = [(path, job.inputs[0]) for job in jobs for path in _outputs(to, settings, job)]
     check_claims(claims)
     check_outputs(dict(claims), (job.inputs[0] for job in jobs), to.overwrite)
@@ -53,7 +54,8 @@ def _outputs(to: Request, settings: Settings, job: Job) -> list[Path]:
 
 
 def _degrade(to: Request, settings: Settings, job: Job, _: Progress) -> Outcome:
-    photo = Shot.of(read_photo(job.inputs[0], settings.max_megapixels)).photo
+    photo = read_photo(job.inputs[0], settings.max_megapixels)
+    source = Shot(photo, photo.pixels.shape, as_stored=not settings.synth.stops)
     synth, (height, width) = settings.synth, photo.pixels.shape[:2]
     if synth.size >= min(height, width):
         raise FileError(
@@ -62,13 +64,13 @@ def _degrade(to: Request, settings: Settings, job: Job, _: Progress) -> Outcome:
         )
     # Seeded by name, so that a picture's shots do not depend on what lies beside it.
     rng = np.random.default_rng([synth.seed, *os.fsencode(job.name.stem)])
-    shots, outputs = synthesise(photo.pixels, synth, rng), _outputs(to, settings, job)
+    shots, outputs = synthesise(source.pixels, synth, rng), _outputs(to, settings, job)
     files = {
-        path: encode_photo(replace(photo, pixels=shot, is_linear=False), output_format(path))
+        path: encode_photo(photo.with_pixels(source.stored(shot)), output_format(path))
         for path, shot in zip(outputs, (shots.blurred, shots.noisy), strict=False)
     }
     if shots.blur is not None:
-        saved = SavedBlur(shots.blur, "linear" if synth.stops else "encoded")
+        saved = SavedBlur(shots.blur, "linear" if synth.stops or photo.is_linear else "encoded")
         files[outputs[2]] = encode_kernel(saved, outputs[2])
     return Outcome("ok", files=files)
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from deblur_cli import NonblindSettings, deconvolve
-from deblur_cli.blind.uniform.refiner import View, refine_once
+from deblur_cli.blind.refiner import View, refine_once
 from deblur_cli.core import srgb
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017
 from deblur_cli.core.grid import to_planes

@@ -19,12 +19,13 @@ from deblur_cli.blind.poses.lattice import (
 )
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
+from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.fourier import fft, ifft
 from deblur_cli.core.grid import gradient
-from deblur_cli.core.operators.pose_blur import PoseBlur
+from deblur_cli.core.operators.varying import LatticeBlur
 from deblur_cli.core.parallel import thread_map
-from deblur_cli.core.poses import AMPLE_REACH, PoseWeights, kernel_at
+from deblur_cli.core.poses import AMPLE_REACH, PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.pyramid import STEP
 from deblur_cli.core.tiling import Window
@@ -154,7 +155,7 @@ def _cells(
     """The salient edges of one crop and what they leave unexplained, under the data terms."""
     canvas, (rows, columns) = view
     corner, grid = (rows.start, columns.start), canvas.grid
-    operator = PoseBlur(blur, grid, origin=corner)
+    operator = LatticeBlur(blur, grid, origin=corner)
     _, salient, filled = canvas.sharpen(operator, settings, edge_height)
     edges = np.array(salient)
     residual = (gradient(filled) - operator.forward(edges)) * canvas.known

@@ -9,22 +9,19 @@ import math
 import cv2
 import numpy as np
 
-from deblur_cli.blind.candidate import Candidate, Kind
+from deblur_cli.blind.candidate import Candidate, Kind, mapped_kernel
+from deblur_cli.blind.cepstrum import cepstrum_of
 from deblur_cli.blind.scene import Crop, Scene
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.fourier import fast_size, kernel_spectrum, power, spectrum_kernel
-from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import (
     centre_of_mass,
     disk_kernel,
-    identity_kernel,
     line_kernel,
     normalised,
     pruned,
     recentred,
     spread,
 )
-from deblur_cli.core.operators.uniform import Penalty
 from deblur_cli.core.pyramid import STEP
 
 # Shorter lags describe the scene rather than the blur.
@@ -35,7 +32,6 @@ SHORTEST_LINE = 7
 # Other blurs, and scenes, seldom leave dips as deep as these.
 RING_DEPTH = -0.018
 LINE_DEPTH = -0.03
-LEAST_NOISE = 0.002
 # The map's blur starts with this deviation in pixels, on a picture between these sides.
 MAPPED_SPREAD = 2.5
 MAPPED_SIDES = (120, 400)
@@ -46,7 +42,7 @@ def parametric_blurs(crops: list[Crop], widest: int) -> dict[Kind, Array]:
     reach = min(widest, min(crops[0].grey.shape) // 2)
     if reach <= SHORTEST_LAG + 3:
         return {}
-    cepstrum = np.mean([_cepstrum(crop, reach) for crop in crops], axis=0)
+    cepstrum = np.mean([cepstrum_of(crop, reach) for crop in crops], axis=0)
     lag = np.hypot(*(np.indices(cepstrum.shape) - reach))
     cepstrum[(lag < SHORTEST_LAG) | (lag > reach - 2)] = 0
 
@@ -71,10 +67,8 @@ def mapped_blur(scene: Scene) -> Candidate:
     places, deviation = blur_map.merged, max(blur_map.spread(0.5), 0.5)
     coarsest, finest = (scene.level_of(side) for side in MAPPED_SIDES)
     level = min(max(round(math.log(deviation / MAPPED_SPREAD, STEP)), finest), coarsest)
-    deviation /= STEP**level
-    angle = -math.atan2(places.mean(places.sin), places.mean(places.cos)) / 2
-    is_motion = places.mean(places.motion) > 0
-    kernel = line_kernel(12**0.5 * deviation, angle) if is_motion else disk_kernel(2 * deviation)
+    means = map(places.mean, (places.cos, places.sin, places.motion))
+    kernel = mapped_kernel(deviation / STEP**level, *means)
     return Candidate(recentred(kernel, 0, scene.widest_kernel(level)), level)
 
 
@@ -90,14 +84,3 @@ def lens_blur_like(kernel: Array) -> Array:
     distance = np.hypot(*(np.indices((2 * reach + 1,) * 2) - reach))
     area = np.exp(-0.5 * ((radii[:, None] - distance.ravel()) / width) ** 2).sum(axis=1)
     return recentred(pruned(normalised(np.interp(distance, radii, mass / area, right=0)), 0.02, 0))
-
-
-def _cepstrum(crop: Crop, reach: int) -> Array:
-    shape = fast_size(len(crop.grey)), fast_size(crop.grey.shape[1])
-    weights = crop.taper / np.linalg.norm(crop.taper)
-    # Tapering the gradients rather than the picture makes no edges of its own.
-    across, down = (power(kernel_spectrum(g * weights, shape)) for g in gradient(crop.grey))
-    floor = max(crop.noise, LEAST_NOISE) ** 2 * Penalty(1, 1e-3).spectrum(shape)
-    # A real spectrum repeats its values in the imaginary slots, where the identity's has zeros.
-    logarithm = np.log(across + down + floor) * kernel_spectrum(identity_kernel(), shape)
-    return spectrum_kernel(logarithm, (2 * reach + 1,) * 2)

@@ -12,10 +12,10 @@ from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.alternation import Schedule, alternate, last_fit
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.kernel_fit import KernelSystem
+from deblur_cli.blind.refiner import refine
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.parametric import mapped_blur, parametric_blurs
-from deblur_cli.blind.uniform.refiner import refine
 from deblur_cli.blind.uniform.streaks import streak_kernels
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms

@@ -20,6 +20,10 @@ from deblur_cli.core.grid import Grid
 
 # Derivative terms say nothing about the mean. This weight on it pins it to the blurred one's.
 MEAN_WEIGHT = 1e-3
+# The least intensity penalty in a corrective step, relative to the gradient penalty.
+ANCHOR = 0.05
+# And in absolute terms: a weaker one magnifies the filter's error more than it mends the image.
+LEAST_ANCHOR = 0.012
 
 
 class Penalty(NamedTuple):
@@ -66,6 +70,21 @@ class Operator(Protocol):
 
     def x_update(self, blurred: Array) -> XUpdate:
         """The solver's quadratic step towards `blurred`."""
+
+
+def corrective_x_update(operator: Operator, blurred: Array) -> XUpdate:
+    """For operators whose Wiener filter is close to exact, not exact."""
+
+    def step(last: Estimate, right_side: Array, penalty: Penalty) -> Estimate:
+        # Start from the priors' own minimum, so that the filter inverts only a small residual.
+        # Gradients alone let that minimum drift, so it is also tied to the last estimate.
+        tie = max(0.0, max(ANCHOR * penalty.gradient, LEAST_ANCHOR) - penalty.intensity)
+        penalty = Penalty(penalty.gradient, penalty.intensity + tie)
+        image = ifft(fft(right_side + tie * last.image) / penalty.spectrum(operator.grid.shape))
+        image += operator.wiener(blurred - operator.forward(image), penalty)
+        return Estimate(image, lambda: operator.forward(image))
+
+    return step
 
 
 class RecentFilters(dict[Penalty, Array]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.files.disk import FileError
+from deblur_cli.files.kernel.measured import THREE_DIMENSIONS, border, without_pedestal
 from deblur_cli.files.photo.decode import read_header, read_photo
 from deblur_cli.files.photo.model import Photo
 
@@ -15,7 +16,9 @@ MIN_PHOTOGRAPH_SIDE = 48
 
 
 def read_kernel_picture(path: Path) -> Photo:
-    if (count := read_header(path).pixel_count) > MAX_PIXELS:
+    if (header := read_header(path)).pages > 1:
+        raise FileError(f"{path}: has {header.pages} pages; {THREE_DIMENSIONS}")
+    if (count := header.pixel_count) > MAX_PIXELS:
         raise FileError(
             f"{path}: {count / 1e6:.4g} MP is too large for a kernel; "
             f"the limit is {MAX_PIXELS / 1e6:.3g} MP"
@@ -24,8 +27,10 @@ def read_kernel_picture(path: Path) -> Photo:
 
 
 def taps_in_picture(photo: Photo, path: Path) -> Array:
-    """(h, w), not normalised."""
+    """(h, w) or (h, w, 3), not normalised."""
     light = photo.pixels if photo.pixels.ndim == 2 else photo.pixels.mean(axis=2)
+    if not np.isfinite(light).all():
+        return light
     if photo.alpha is not None:
         # Black ink on a clear sheet has its shape in the alpha alone.
         light = (
@@ -33,19 +38,17 @@ def taps_in_picture(photo: Photo, path: Path) -> Array:
             if (light * photo.alpha).any()
             else photo.alpha * (photo.alpha.min() < 1)
         )
+    colours = None
     if _is_dark_on_light(light):
-        light = np.maximum(np.median(_border(light)) - light, 0)
-    taps = _without_background(light)
-    if _is_photograph(light, taps):
+        light = np.maximum(np.median(border(light)) - light, 0)
+    elif photo.pixels.ndim == 3 and (photo.alpha is None or photo.alpha.min() == 1):
+        colours = photo.pixels
+    if _is_photograph(light, without_pedestal(light)):
         raise FileError(
             f"{path}: looks like a photograph, not a kernel; crop it to the streak of one light, "
             "or give the values as .npy or text"
         )
-    return taps
-
-
-def _border(light: Array) -> Array:
-    return np.concatenate([light[0], light[-1], light[:, 0], light[:, -1]])
+    return light if colours is None else colours
 
 
 def _is_dark_on_light(light: Array) -> bool:
@@ -53,22 +56,8 @@ def _is_dark_on_light(light: Array) -> bool:
     if min(light.shape) < 3:
         return False
     corners = np.sort(light[np.ix_((0, -1), (0, -1))], axis=None)
-    paper = min(corners[1], np.median(_border(light)))  # a stroke may end in one corner
+    paper = min(corners[1], np.median(border(light)))  # a stroke may end in one corner
     return bool(paper > 0.75 * light.max() and light.min() < paper / 2)
-
-
-def _without_background(light: Array) -> Array:
-    """The light in a picture of a kernel, less the background that it was photographed on."""
-    border = _border(light)
-    background = float(np.median(border))
-    # A drawn kernel has a black background, or is small and tight enough to have none.
-    if min(light.shape) < 9 or not 0 < background < light.max() / 2:
-        return light
-    noise = 1.4826 * float(np.median(np.abs(border - background)))
-    above = light - background
-    _, components = cv2.connectedComponents((above > 2 * noise).astype(np.uint8))
-    bright = np.unique(components[above > max(6 * noise, 0.1 * above.max())])
-    return np.where(np.isin(components, bright), above, 0) if bright.size else light
 
 
 def _is_photograph(light: Array, taps: Array) -> bool:
@@ -79,7 +68,7 @@ def _is_photograph(light: Array, taps: Array) -> bool:
     span = np.ptp(light)
     if np.abs(light - light[::-1, ::-1]).mean() <= 0.01 * span:
         return False
-    low, middle, high = np.percentile(_border(light), (10, 50, 90))
+    low, middle, high = np.percentile(border(light), (10, 50, 90))
     is_uneven = high - low > 0.12 * span and middle > 0
     lit = taps > 0.1 * taps.max()
     areas = cv2.connectedComponentsWithStats(lit.astype(np.uint8))[2][1:, cv2.CC_STAT_AREA]

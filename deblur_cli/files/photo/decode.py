@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -10,10 +11,19 @@ from typing import BinaryIO
 
 import numpy as np
 
+from deblur_cli.analysis.emission import is_emission
 from deblur_cli.files.disk import FileError, open_input
 from deblur_cli.files.photo.codecs import vips
 from deblur_cli.files.photo.formats import RAW_SUFFIXES
-from deblur_cli.files.photo.model import Header, Photo, UnsupportedError, white_of
+from deblur_cli.files.photo.metadata import colour, stack
+from deblur_cli.files.photo.model import (
+    Header,
+    Photo,
+    Stored,
+    UnsupportedError,
+    check_one_frame,
+    white_of,
+)
 from deblur_cli.settings import MAX_MEGAPIXELS
 
 SIGNATURES = {
@@ -39,17 +49,43 @@ def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Phot
     `.pixels` is upright float32, (H, W) or (H, W, 3) in RGB order, with the file's tone curve.
     Integers are divided by their type's maximum; floats are as stored.
     """
-    path = Path(path)
-    with _opened(path) as (stream, format_name):
-        if (
-            megapixels := codec(format_name).read_header(stream).pixel_count / 1e6
-        ) > max_megapixels:
+    return read_pages(path, max_megapixels, only_one=True)[0]
+
+
+def read_pages(
+    path: Path | str, max_megapixels: float = MAX_MEGAPIXELS, only_one: bool = False
+) -> list[Photo]:
+    """As `read_photo`, for a TIFF of any number of pages. The limit is on all of them together."""
+    with _opened(Path(path)) as (stream, format_name):
+        reader = codec(format_name)
+        header = reader.read_header(stream)
+        check_one_frame(header.pages if only_one else 1)
+        if (megapixels := header.pixel_count / 1e6) > max_megapixels:
             raise UnsupportedError(
                 f"{megapixels:.4g} MP is over the limit of {max_megapixels:g} MP; "
                 "raise it with --max-megapixels"
             )
-        stored = vips.upright(codec(format_name).decode(stream))
+        pages = reader.decode_pages(stream) if format_name == "tiff" else [reader.decode(stream)]
+        photos = [_photo(vips.upright(stored), format_name) for stored in pages]
+    # The planes of one stack come from one instrument, though some show too little to tell.
+    is_linear = any(_is_linear(photo) for photo in photos)
+    return [
+        replace(photo, is_linear=is_linear and photo.dtype == photos[0].dtype) for photo in photos
+    ]
 
+
+def _is_linear(photo: Photo) -> bool:
+    """By the file's curve. Where it states none, by what such files usually hold."""
+    if colour.states_curve(photo.metadata):
+        return colour.is_linear(colour.light_curve(photo.metadata))
+    if photo.dtype.itemsize == 1 or photo.format_name not in ("tiff", "png"):
+        return False
+    return (
+        photo.dtype.kind == "f" or stack.is_measurement(photo.metadata) or is_emission(photo.pixels)
+    )
+
+
+def _photo(stored: Stored, format_name: str) -> Photo:
     samples, white = stored.samples, np.float32(white_of(stored.samples.dtype))
     colours, others = stored.colours, stored.colours + stored.has_alpha
     pixels, alpha, extra = (
@@ -60,15 +96,12 @@ def read_photo(path: Path | str, max_megapixels: float = MAX_MEGAPIXELS) -> Phot
         np.divide(pixels, alpha, out=pixels, where=alpha > 0)
         if samples.dtype.kind == "u":
             np.minimum(pixels, 1, out=pixels)
-    if samples.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise FileError(f"{path}: has NaN or infinite pixels")
     return Photo(
         pixels if colours == 3 else pixels[..., 0],
         samples.dtype,
         alpha[..., 0] if stored.has_alpha else None,
         stored.metadata,
         format_name,
-        is_linear=format_name == "raw",
         extra_channels=extra if extra.size else None,
     )
 
@@ -81,7 +114,7 @@ def codec(format_name: str) -> ModuleType:
         if format_name not in EXTRAS:
             raise
         raise UnsupportedError(
-            f"reading {format_name.upper()} needs the extra '{format_name}'; "
+            f"{format_name.upper()} needs the extra '{format_name}'; "
             f"install deblur-cli[{format_name}]"
         ) from error
 

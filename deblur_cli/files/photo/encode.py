@@ -1,6 +1,7 @@
 """Writing photographs with as much of the original's depth and metadata as the format holds."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyvips
 
-from deblur_cli.core.srgb import to_encoded
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.errors import DeblurError
 from deblur_cli.files.disk import write_bytes
 from deblur_cli.files.photo.codecs import vips
@@ -16,7 +17,7 @@ from deblur_cli.files.photo.decode import codec
 from deblur_cli.files.photo.formats import Format, output_format
 from deblur_cli.files.photo.metadata import colour, exif_block, iptc, xmp
 from deblur_cli.files.photo.metadata.tags import Tags
-from deblur_cli.files.photo.model import Metadata, Photo, Stored, white_of
+from deblur_cli.files.photo.model import Metadata, Photo, Stored, UnsupportedError, white_of
 
 log = logging.getLogger(__name__)
 
@@ -30,26 +31,56 @@ def write_photo(path: Path | str, photo: Photo) -> None:
 
 
 def check_fits(photo: Photo, form: Format) -> None:
+    try:
+        codec(form.name)
+    except UnsupportedError as error:
+        raise DeblurError(str(error)) from error
     if max(photo.pixels.shape[:2]) > form.max_side:
         raise DeblurError(f"{form.name} holds at most {form.max_side} pixels a side; use PNG")
 
 
-def encode_photo(photo: Photo, form: Format) -> bytes:
-    check_fits(photo, form)
-    image = _quantised(photo, form)
-    metadata, tags = _carried(photo.metadata, form, photo.pixels.shape)
-    if form.name != "tiff":
-        return bytes(codec(form.name).encode(image, metadata, tags))
-    colours = 3 if photo.pixels.ndim == 3 else 1
-    stored = Stored(np.atleast_3d(image.numpy()), metadata, colours, photo.alpha is not None)
-    return bytes(codec("tiff").encode(stored, tags))
+def encode_photo(photo: Photo, form: Format, quality: int | None = None) -> bytes:
+    """`quality`, from 1 to 100, is for the lossy formats."""
+    return encode_pages([photo], form, quality)
+
+
+def encode_pages(photos: Sequence[Photo], form: Format, quality: int | None = None) -> bytes:
+    """Only TIFF takes more than one."""
+    pages = []
+    for photo in photos:
+        check_fits(photo, form)
+        photo = _tone_stated(photo, form)
+        image = _quantised(photo, form)
+        metadata, tags = _carried(photo.metadata, form, photo.pixels.shape)
+        if form.name != "tiff":
+            lossy = {"quality": quality} if form.is_lossy and quality else {}
+            return bytes(codec(form.name).encode(image, metadata, tags, **lossy))
+        colours = 3 if photo.pixels.ndim == 3 else 1
+        stored = Stored(np.atleast_3d(image.numpy()), metadata, colours, photo.alpha is not None)
+        pages.append((stored, tags))
+    return bytes(codec("tiff").encode(pages))
+
+
+def _tone_stated(photo: Photo, form: Format) -> Photo:
+    """Linear light keeps its values where the depth allows, and is marked to look right."""
+    if not photo.is_linear:
+        return photo
+    pixels, metadata = photo.pixels, photo.metadata
+    is_stated = colour.states_curve(metadata)
+    # In 8 bits it would be dark and banded; lossy codecs spend their bits by sRGB's curve.
+    if _stored_type(photo.dtype, form).itemsize == 1 or form.is_lossy:
+        levels = Levels() if is_stated else Levels.of(photo.visible)  # counts have no white
+        pixels, metadata = colour.for_srgb_curve(levels.normalise(pixels), metadata)
+    elif not is_stated and form.name not in (photo.format_name, "tiff"):
+        metadata = replace(metadata, colour_code=colour.LINEAR_SRGB)
+    return replace(photo, pixels=pixels, metadata=metadata)
 
 
 def _quantised(photo: Photo, form: Format) -> pyvips.Image:
     """Not yet computed, so that the samples stream into the encoder."""
-    dtype = _stored_type(photo.dtype, form)
-    # Linear light in 8 bits would be dark and banded.
-    pixels = to_encoded(photo.pixels) if photo.is_linear and dtype.itemsize == 1 else photo.pixels
+    dtype, pixels = _stored_type(photo.dtype, form), photo.pixels
+    if dtype.kind != "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        pixels = np.nan_to_num(pixels, posinf=1, neginf=0)
     if (
         photo.dtype.kind != "u"
         and dtype.kind == "u"
@@ -86,12 +117,12 @@ def _carried(metadata: Metadata, form: Format, shape: tuple[int, ...]) -> tuple[
     if metadata.attachments:
         names = " and the ".join(metadata.attachments)
         log.warning("the result leaves out the %s of the original", names)
-    if colour.is_hdr(metadata.colour_code) and form.name not in ("png", "avif"):
+    if colour.is_hdr(metadata.colour_code) and form.name not in ("png", "avif", "heic"):
         log.warning("%s cannot be marked as HDR; write AVIF or PNG to keep highlights", form.name)
     packet, tags = xmp.for_result(metadata.xmp), exif_block.result_tags(metadata, shape)
     if form.name not in ("png", "jpeg"):
         exif_block.put_texts(tags, dict(metadata.texts))
-    if form.name in ("webp", "avif"):
+    if form.name in ("webp", "avif", "heic"):
         exif_block.put_resolution(tags, metadata.resolution)
         packet = xmp.with_properties(packet, iptc.as_xmp_properties(metadata.iptc))
     return replace(metadata, xmp=packet), tags

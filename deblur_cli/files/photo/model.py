@@ -6,6 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.filling import filled
+
+# Under this share of the greatest opacity, a pixel's colour is whatever the editor left there.
+CLEAR = 0.03
 
 
 class Resolution(NamedTuple):
@@ -29,6 +33,7 @@ class Metadata:
     resolution: Resolution | None = None
     colour_code: tuple[int, int] | None = None  # primaries and transfer, as in ITU-T H.273
     png_colour: tuple[tuple[bytes, bytes], ...] = ()  # chunks, by type
+    stack_tags: tuple[tuple[int, int, bytes], ...] = ()  # ImageJ's, by code and type; TIFF only
     attachments: tuple[str, ...] = ()  # the names of parts that no result carries
 
 
@@ -36,8 +41,9 @@ class Metadata:
 class Header:
     """What is known before any pixel is decoded."""
 
-    pixel_count: int
+    pixel_count: int  # of all pages
     exif: bytes
+    pages: int = 1
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,21 @@ class Photo:
     alpha: Array | None = None
     metadata: Metadata = Metadata()
     format_name: str = ""
-    is_linear: bool = False  # known to be proportional to light: developed RAW
+    is_linear: bool = False  # proportional to light: by its profile, or RAW, float or measured data
     extra_channels: Array | None = None  # (H, W, N): a TIFF's, neither colour nor alpha
+
+    @property
+    def known(self) -> Array | None:
+        """(H, W): False under clear pixels and where a value is not finite; None if neither."""
+        known = np.bool_(True) if self.alpha is None else self.alpha > CLEAR * self.alpha.max()
+        if not np.isfinite([self.pixels.min(), self.pixels.max()]).all():
+            known = known & np.isfinite(np.atleast_3d(self.pixels)).all(axis=2)
+        return None if known.all() else np.asarray(known)
+
+    @property
+    def visible(self) -> Array:
+        """`pixels`, with a smooth continuation in place of those that are not known."""
+        return self.pixels if (known := self.known) is None else filled(self.pixels, known)
 
     def with_pixels(self, pixels: Array) -> Self:
         return replace(self, pixels=pixels)

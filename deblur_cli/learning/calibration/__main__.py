@@ -37,9 +37,11 @@ def _rows(stage: str, photos: Path, fonts: Path | None, seed: int, cache: Path, 
     sources = read_sources(photos, fonts)
     if stage == "analysis":
         return examples.analysis_rows(sources, seed, index)
-    search = Memory(cache, verbose=0).cache(examples.run_search, ignore=["sources"])
-    found = search(sources, seed, index)
-    return examples.search_rows(sources, seed, index, found) if found else {}
+    keep, shot = Memory(cache, verbose=0).cache, (sources, seed, index)
+    if not (found := keep(examples.run_search, ignore=["sources"])(*shot)):
+        return {}
+    field = keep(examples.run_field_search, ignore=["sources", "found"])(*shot, found)
+    return examples.search_rows(*shot, found, field)
 
 
 def _fit(name: str, rows: Sequence[Row], seed: int) -> dict[str, Any]:

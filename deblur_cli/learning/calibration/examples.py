@@ -7,13 +7,18 @@ import numpy as np
 import torch
 
 from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.layers import Layers
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import tone_features
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.engine import LEAST_LOG_ODDS
+from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.blind.poses.search import PoseSearch
 from deblur_cli.blind.proposals import (
     CONVINCING_ZEROS,
+    Proposals,
+    field_features,
+    field_from_trial,
     pose_features,
     poses_from_trial,
     propose_kernels,
@@ -21,16 +26,16 @@ from deblur_cli.blind.proposals import (
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
 from deblur_cli.core.arrays import Array, to_grey
+from deblur_cli.core.blur import blur_spread
 from deblur_cli.core.data_terms import DEFAULT
-from deblur_cli.core.kernels import spread
-from deblur_cli.core.poses import PoseWeights, kernels_across
+from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import no_progress
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.learning.calibration.fitting import Row
 from deblur_cli.learning.networks.wrong_kernels import wrong_kernel
 from deblur_cli.metrics import align, psnr
 from deblur_cli.networks.constants import GAIN_KNEE
-from deblur_cli.nonblind.engine import restore
+from deblur_cli.nonblind.photographic import restore_layers
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.simulate.everyday import Shot, Sources, everyday_shot
@@ -39,8 +44,8 @@ from deblur_cli.simulate.everyday import Shot, Sources, everyday_shot
 LEAST_BLUR, LEAST_SUBJECT_BLUR = 0.9, 1.4
 # Any change to a picture whose subject is in focus counts as at least this loss in dB.
 UNWANTED = -1.5
-# Poses are slow to find, so they are tried on only this share of the shots that have no roll.
-NEEDLESS_POSES = 0.25
+# Poses and fields are slow to find, so they are tried on only this share of the uniform shots.
+NEEDLESS_SHARE = 0.25
 # Nor is more than this share restored of the candidates whose score trails by so much.
 HOPELESS_SHARE, HOPELESS = 0.3, 1.5
 GREY_SHARE = 0.25
@@ -59,16 +64,15 @@ class Search:
 
     tones: dict[Candidate, Tone]
     gains: dict[Candidate, float]
-    trial: PoseWeights | None
-    pose_weight: float
+    trial: PoseWeights | Candidate | None
+    trial_weight: float
 
 
 def _is_blurred(shot: Shot) -> bool:
     finest = shot.covariance[..., ::2].max(axis=2).min()
     if shot.subject_blur is not None and finest < LEAST_SUBJECT_BLUR**2:
         return False
-    frame = (slice(0, shot.cover.shape[0]), slice(0, shot.cover.shape[1]))
-    return max(map(spread, kernels_across(shot.blur, frame))) > LEAST_BLUR
+    return blur_spread(shot.blur, shot.cover.shape) > LEAST_BLUR
 
 
 def analysis_rows(sources: Sources, seed: int, index: int) -> dict[str, list[Row]]:
@@ -109,12 +113,17 @@ def run_search(sources: Sources, seed: int, index: int) -> Search | None:
     tones, trial = dict.fromkeys(kernels.candidates, kernels.scene.tone), None
     hopeless = [c for c in tones if kernels.scorer.score(c) < kernels.score - HOPELESS]
     skipped = [c for c in hopeless if rng.random() > HOPELESS_SHARE]
-    share = 1 if isinstance(shot.blur, PoseWeights) else NEEDLESS_POSES
+    share = 1 if isinstance(shot.blur, PoseWeights) else NEEDLESS_SHARE
     if kernels.zeros <= CONVINCING_ZEROS and rng.random() < share:
         trial = PoseSearch(kernels.scene, kernels.candidates[0], SETTINGS, TERMS).from_kernel()
         poses = poses_from_trial(kernels, trial, None, SETTINGS, TERMS, no_progress)
         tones[poses.candidates[0]] = poses.scene.tone
 
+    gains = _gains(shot, {c: tone for c, tone in tones.items() if c not in skipped})
+    return Search(tones, gains, trial, 1 / share)
+
+
+def _gains(shot: Shot, tones: dict[Candidate, Tone]) -> dict[Candidate, float]:
     # One channel costs the network as much as three, but all else less.
     green = Analysis(np.ascontiguousarray(shot.blurred[..., 1]))
 
@@ -125,28 +134,56 @@ def run_search(sources: Sources, seed: int, index: int) -> Search | None:
 
     def gain(candidate: Candidate) -> float:
         toned = NonblindSettings(tone=tones[candidate])
-        image = restore(green, candidate.at(0).blur, toned, DEFAULT, no_progress).image
+        blur = candidate.whole(green.picture.shape)
+        image = restore_layers(green, blur, Layers(), toned, DEFAULT, no_progress).image
         return min(quality(image) - before, most)
 
-    return Search(tones, {c: gain(c) for c in tones if c not in skipped}, trial, 1 / share)
+    return {candidate: gain(candidate) for candidate in tones}
 
 
-def search_rows(sources: Sources, seed: int, index: int, found: Search) -> dict[str, list[Row]]:
-    """For the models of the gain, of whether there is any, and of whether poses will win."""
+def run_field_search(sources: Sources, seed: int, index: int, found: Search) -> Search | None:
+    """The field alone, after the others were `found`. None for the shots that are left out."""
+    shot, rng = _search_shot(sources, seed, index)
+    varies = isinstance(shot.blur, PoseWeights) or shot.subject_blur is not None
+    share = 1 if varies and _is_blurred(shot) else NEEDLESS_SHARE
+    if rng.random() > share:
+        return None
+    candidates = [c for c in found.tones if c.kind != "poses"]
+    scene = Scene(Analysis(shot.blurred), found.tones[candidates[0]])
+    scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
+    trial = FieldSearch(scene, candidates[0]).from_kernel()
+    field = field_from_trial(
+        Proposals(scene, scorer, candidates), trial, None, SETTINGS, no_progress
+    )
+    tones = {field.candidates[0]: field.scene.tone}
+    return Search(tones, _gains(shot, tones), trial, 1 / share)
+
+
+def search_rows(
+    sources: Sources, seed: int, index: int, found: Search, field: Search | None
+) -> dict[str, list[Row]]:
+    """For the models of the gain, of whether there is any, and of whether more freedom will win."""
     shot = _search_shot(sources, seed, index)[0]
     analysis = Analysis(shot.blurred)
-    kernels = [c for c in found.tones if c.kind == "kernel"]
-    scorers = {tone: Scorer(Scene(analysis, tone), kernels) for tone in {*found.tones.values()}}
-    features = {c: scorers[found.tones[c]].features(c) for c in found.gains}
+    tones, gains = found.tones, found.gains
+    if field:
+        tones, gains = tones | field.tones, gains | field.gains
+    kernels = [c for c in tones if c.kind == "kernel"]
+    scorers = {tone: Scorer(Scene(analysis, tone), kernels) for tone in {*tones.values()}}
+    features = {c: scorers[tones[c]].features(c) for c in gains}
     rows: dict[str, list[Row]] = {"gain": [], "improves": []}
-    for c, gain in found.gains.items():
+    for c, gain in gains.items():
         stake = np.clip(abs(gain), *STAKES) * (1 if _is_blurred(shot) else SHARP_STAKE)
         rows["improves"].append(Row(features[c], gain > 0, index, stake))
         if _is_blurred(shot):
             rows["gain"].append(Row(features[c], GAIN_KNEE * math.asinh(gain / GAIN_KNEE), index))
-    if found.trial:
-        best, *_, poses = found.gains
-        wins = found.gains[poses] > max(found.gains[best], 0) + 0.2
-        measured = pose_features(features[best], found.trial)
-        rows["poses"] = [Row(measured, wins, index, found.pose_weight)]
+    best = next(iter(gains))
+    for search in (found, field):
+        if search and (trial := search.trial):
+            wins = [*search.gains.values()][-1] > max(gains[best], 0) + 0.2
+            if isinstance(trial, PoseWeights):
+                name, measured = "poses", pose_features(features[best], trial)
+            else:
+                name, measured = "field", field_features(features[best], trial)
+            rows[name] = [Row(measured, wins, index, search.trial_weight)]
     return rows

@@ -11,8 +11,10 @@ from deblur_cli.learning.networks.blur_map import BlurMapTask
 from deblur_cli.learning.networks.critic import CriticTask
 from deblur_cli.learning.networks.image_prior import PriorTask
 from deblur_cli.learning.networks.kernel_refiner import RefinerTask
+from deblur_cli.learning.networks.matte import MatteTask
 from deblur_cli.learning.networks.onnx_files import SHIPPED, load_networks, save_networks
 from deblur_cli.learning.networks.pair_fusion import FusionTask
+from deblur_cli.learning.networks.stamps import StampTask
 from deblur_cli.learning.networks.task import TrainingTask
 from deblur_cli.learning.networks.trainer import train
 from deblur_cli.learning.sources import read_sources
@@ -23,6 +25,8 @@ TASKS: dict[str, type[TrainingTask]] = {
     "fusion": FusionTask,
     "blur-map": BlurMapTask,
     "critic": CriticTask,
+    "matte": MatteTask,
+    "stamps": StampTask,
 }
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.onnx_files import SHIPPED, load_networks
 from deblur_cli.learning.networks.pool import Example, PooledTask
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.networks.constants import BLUR_MAP_CELL, SHARP_SPREAD
@@ -133,3 +134,14 @@ class BlurMapTask(PooledTask):
 
     def exports(self) -> dict[str, Export]:
         return {"blur_map": Export(self.mapper, {"grey": torch.rand(1, 1, 64, 64)})}
+
+
+def start_as_blur_map(network: BlurMapper) -> None:
+    """Give a network with more inputs the shipped map's weights, but for its last layer."""
+    mapping = BlurMapTask()
+    load_networks(mapping, SHIPPED)
+    weights = network.state_dict()
+    for name, known in mapping.mapper.state_dict().items():
+        if not name.startswith("head"):
+            weights[name] *= 0.15
+            weights[name][tuple(map(slice, known.shape))] = known

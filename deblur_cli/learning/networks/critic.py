@@ -7,13 +7,12 @@ from torch.nn import functional
 
 from deblur_cli.analysis.critic import trial_planes
 from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.kernels import identity_kernel, rescaled, spread
-from deblur_cli.core.poses import kernel_at
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.srgb import TONES, to_linear
-from deblur_cli.learning.networks.blur_map import BlurMapper, BlurMapTask, local_mean
+from deblur_cli.learning.networks.blur_map import BlurMapper, local_mean, start_as_blur_map
 from deblur_cli.learning.networks.layers import stacked
-from deblur_cli.learning.networks.onnx_files import SHIPPED, load_networks
 from deblur_cli.learning.networks.pool import Example, PooledTask
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.learning.networks.wrong_kernels import restoration_error, wrong_kernel
@@ -33,13 +32,7 @@ class Critic(BlurMapper):
 
     def __init__(self) -> None:
         super().__init__(planes=6, band_sets=2, outputs=4)
-        mapping = BlurMapTask()
-        load_networks(mapping, SHIPPED)
-        known = mapping.mapper.state_dict()
-        for name, weight in self.state_dict().items():
-            if not name.startswith("head"):
-                weight *= 0.15
-                weight[tuple(map(slice, known[name].shape))] = known[name]
+        start_as_blur_map(self)
 
     def _inputs(self, grey: Tensor) -> tuple[Tensor, Tensor]:
         blurred, weak, strong = grey.split(1, 1)

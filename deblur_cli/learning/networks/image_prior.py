@@ -45,8 +45,8 @@ from deblur_cli.networks.constants import (
     PRIOR_STAGES,
     STRONG_PENALTY_FACTOR,
 )
-from deblur_cli.nonblind.engine import is_white_a_ceiling
 from deblur_cli.nonblind.learned import Start
+from deblur_cli.nonblind.photographic import is_white_a_ceiling
 from deblur_cli.nonblind.tile import Tile
 
 GRID = 192

@@ -1,6 +1,6 @@
 """The kernel refiner: one network finds the sharp edges, another cleans the kernel they imply.
 
-`RefinerTask.refine_once` is the differentiable twin of that in `deblur_cli.blind.uniform.refiner`.
+`RefinerTask.refine_once` is the differentiable twin of that in `deblur_cli.blind.refiner`.
 """
 
 import torch

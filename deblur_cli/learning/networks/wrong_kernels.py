@@ -6,8 +6,8 @@ import torch
 from scipy import fft
 
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.kernels import normalised, pruned, recentred, rescaled, spread
-from deblur_cli.core.poses import kernel_at
 from deblur_cli.learning.networks.blurs import spoil
 from deblur_cli.simulate.everyday import draw_blur
 from deblur_cli.simulate.graphics import Rng, log_uniform, smooth_field

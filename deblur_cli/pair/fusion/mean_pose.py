@@ -9,11 +9,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from deblur_cli.core.arrays import Array, resize, to_grey
+from deblur_cli.core.arrays import Array, fitted, resize, to_grey
 from deblur_cli.core.nonnegative import projected_descent
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.networks.constants import CLIPPED
-from deblur_cli.pair.guide import fitted
 
 # Kernels are solved at this size, one for each cell, and reach this many of its pixels.
 SIDE = 208

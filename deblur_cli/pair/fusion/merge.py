@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, masked, to_colour, to_grey
+from deblur_cli.core.arrays import Array, masked, shrunk, to_colour, to_grey
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.progress import Progress, Trace
 from deblur_cli.core.tiling import Window, map_tiles
@@ -12,7 +12,7 @@ from deblur_cli.networks.runtime import run_padded
 from deblur_cli.pair.exposure import match_exposure
 from deblur_cli.pair.fusion.flow import Flow, align, network_inputs
 from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
-from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, shrunk, whole
+from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, whole
 
 # Alignment happens at this size at most, where even a long shake spans few enough pixels.
 WORKING_SIDE = 1024

@@ -9,10 +9,9 @@ import cv2
 import numpy as np
 
 from deblur_cli.analysis.noise import coarse_noise
-from deblur_cli.core.arrays import Array, masked, resize, to_grey
+from deblur_cli.core.arrays import Array, fitted, masked, resize, shrunk, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import Window, map_tiles
-from deblur_cli.pair.guide import fitted, shrunk
 from deblur_cli.pair.ogmm.patches import patch_em
 from deblur_cli.settings.ogmm import OgmmSettings
 

@@ -21,7 +21,7 @@ def decode(stream: BinaryIO) -> Stored:
     return boxes.completed(Stored.of(image.numpy(), Metadata(icc, exif, xmp)), stream)
 
 
-def encode(image: pyvips.Image, metadata: Metadata, tags: Tags) -> bytes:
+def encode(image: pyvips.Image, metadata: Metadata, tags: Tags, quality: int = 92) -> bytes:
     code, exif = metadata.colour_code, tags.block()
     image = vips.with_profile(
         image, metadata.icc if code else colour.profile(metadata, image.bands < 3)
@@ -30,6 +30,6 @@ def encode(image: pyvips.Image, metadata: Metadata, tags: Tags) -> bytes:
         image.set_type(pyvips.GValue.blob_type, "xmp-data", metadata.xmp)
     kept = "icc,xmp,exif" if exif else "icc,xmp"
     data: bytes = image.heifsave_buffer(
-        compression="av1", Q=92, subsample_mode="off", effort=1, keep=kept
+        compression="av1", Q=quality, subsample_mode="off", effort=1, keep=kept
     )
     return boxes.rewritten(data, exif, code) if exif or code else data

@@ -98,9 +98,10 @@ def _attachments(index: Tags, trailer: bytes, packet: bytes) -> tuple[str, ...]:
     return tuple(names) or (("secondary picture",) if set(classes) - {1} else ())
 
 
-def encode(image: pyvips.Image, metadata: Metadata, tags: Tags) -> bytes:
+def encode(image: pyvips.Image, metadata: Metadata, tags: Tags, quality: int = 96) -> bytes:
     image = vips.with_profile(image, colour.profile(metadata, image.bands < 3))
-    data = image.jpegsave_buffer(Q=96, subsample_mode="off", optimize_coding=True, keep="icc")
+    # libvips keeps colour at full size from a quality of 90.
+    data = image.jpegsave_buffer(Q=quality, subsample_mode="auto", optimize_coding=True, keep="icc")
     texts = dict(metadata.texts)
     comment = texts.pop("Comment", "").encode()
     exif_block.put_texts(tags, texts)

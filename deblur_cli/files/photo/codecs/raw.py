@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import rawpy
 
 from deblur_cli.files.photo.codecs.tiff import read_metadata
+from deblur_cli.files.photo.metadata.colour import LINEAR_SRGB
 from deblur_cli.files.photo.model import Header, Stored
 
 
@@ -30,7 +31,12 @@ def read_header(stream: BinaryIO) -> Header:
 def decode(stream: BinaryIO) -> Stored:
     with _opened(stream) as raw:
         developed = raw.postprocess(
-            gamma=(1, 1), no_auto_bright=True, output_bps=16, use_camera_wb=True
+            gamma=(1, 1),
+            no_auto_bright=True,
+            adjust_maximum_thr=0,  # or each shot's brightest pixel would set its exposure
+            output_bps=16,
+            use_camera_wb=True,
         )
     # The first directory's profile and resolution are those of a preview.
-    return Stored.of(developed, replace(read_metadata(stream), icc=b"", resolution=None))
+    metadata = replace(read_metadata(stream), icc=b"", resolution=None, colour_code=LINEAR_SRGB)
+    return Stored.of(developed, metadata)

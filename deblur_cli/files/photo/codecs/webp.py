@@ -27,8 +27,12 @@ def decode(stream: BinaryIO) -> Stored:
     return Stored.of(image.numpy(), metadata, exif_block.orientation_of(tags))
 
 
-def encode(image: pyvips.Image, metadata: Metadata, tags: Tags) -> bytes:
-    simple: bytes = image.webpsave_buffer(lossless=True, exact=True, effort=1, Q=25, keep="none")
+def encode(
+    image: pyvips.Image, metadata: Metadata, tags: Tags, quality: int | None = None
+) -> bytes:
+    """Lossless, unless a `quality` is given."""
+    options = {"Q": quality} if quality else {"lossless": True, "exact": True, "effort": 1, "Q": 25}
+    simple: bytes = image.webpsave_buffer(**options, keep="none")
     icc = colour.profile(metadata, is_grey=False)
     # WebP is always RGB, which a grey profile does not describe.
     blocks = {

@@ -1,13 +1,14 @@
-"""ICC profiles for colour given by code (ITU-T H.273), by EXIF or by PNG's gamma and primaries."""
+"""A file's colour space, by ICC profile, by code (ITU-T H.273), by EXIF or by PNG's chunks."""
 
 import logging
 import struct
+from dataclasses import replace
 
 import numpy as np
 from PIL.ExifTags import IFD, Base
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.srgb import to_linear
+from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.files.photo.metadata.tags import Tags
 from deblur_cli.files.photo.model import Metadata
 
@@ -29,27 +30,26 @@ PRIMARIES = {
 }
 ADOBE_RGB = (*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060)
 GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
-SRGB, PQ, HLG = 13, 16, 18
+LINEAR, SRGB, PQ, HLG = 8, 13, 16, 18
+LINEAR_SRGB = (1, LINEAR)
+SIGNAL = np.linspace(0, 1, 1024)
+# Curves that differ by less than this, in sRGB's values, are the same one.
+SAME_CURVE = 0.006
 # What a code says when it says nothing new: sRGB, or "unspecified".
 PLAIN_CODES = {(primaries, transfer) for primaries in (1, 2) for transfer in (2, SRGB)}
 
 
-def profile(metadata: Metadata, is_grey: bool) -> bytes:
-    """The file's own profile, or one that means what it says otherwise. Empty for sRGB."""
+def profile(metadata: Metadata, is_grey: bool, even_srgb: bool = False) -> bytes:
+    """The file's own profile, or one that means what it says otherwise. None is needed for sRGB."""
     if metadata.icc:
         return metadata.icc
-    signal = np.linspace(0, 1, 1024)
-    primaries, light = (
-        _by_code(metadata, signal)
-        or _by_exif(metadata.exif, signal)
-        or _by_chunks(dict(metadata.png_colour), signal)
-    )
-    if np.allclose(primaries, PRIMARIES[1], atol=1e-3) and light is None:
+    primaries, light = _space(metadata)
+    if np.allclose(primaries, PRIMARIES[1], atol=1e-3) and light is None and not even_srgb:
         return b""
     import imagecodecs
 
     points = [(x, y, 1.0) for x, y in zip(primaries[::2], primaries[1::2], strict=True)]
-    curve = np.rint(65535 * (to_linear(signal) if light is None else light).clip(0, 1))
+    curve = np.rint(65535 * (to_linear(SIGNAL) if light is None else light).clip(0, 1))
     try:
         made = imagecodecs.cms_profile(
             "gray" if is_grey else "rgb",
@@ -64,11 +64,79 @@ def profile(metadata: Metadata, is_grey: bool) -> bytes:
     return bytes(made[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + made[36:])
 
 
+def states_curve(metadata: Metadata) -> bool:
+    chunks = dict(metadata.png_colour)
+    has_code = metadata.colour_code is not None and metadata.colour_code[1] != 2
+    return bool(metadata.icc or has_code or b"sRGB" in chunks or b"gAMA" in chunks)
+
+
+def light_curve(metadata: Metadata) -> Array | None:
+    """The light that each value of SIGNAL stands for, rising, with white at 1. None for sRGB."""
+    by_profile = metadata.icc and not is_hdr(metadata.colour_code)
+    light = _by_profile(metadata.icc) if by_profile else _space(metadata)[1]
+    if light is None or np.abs(to_encoded(light) - SIGNAL).max() < SAME_CURVE:
+        return None
+    return np.asarray(np.maximum.accumulate(light) + 1e-7 * SIGNAL)
+
+
+def is_linear(curve: Array | None) -> bool:
+    return curve is not None and np.abs(curve - SIGNAL).max() < SAME_CURVE / 2
+
+
+def _by_profile(icc: bytes) -> Array | None:
+    """The luminance of greys, which serves profiles of curves and of tables alike."""
+    import imagecodecs
+
+    is_grey = icc[16:20] == b"GRAY"
+    greys = np.tile(SIGNAL.astype(np.float32)[:, None, None], (1, 2, 1 if is_grey else 3))
+    try:
+        xyz = imagecodecs.cms_transform(
+            greys[..., 0] if is_grey else greys,
+            icc,
+            imagecodecs.cms_profile("xyz"),
+            colorspace="gray" if is_grey else "rgb",
+            outcolorspace="xyz",
+            outdtype=np.float32,
+        )
+    except (imagecodecs.CmsError, ValueError):
+        log.warning("the file's colour profile is damaged, so its tone is taken for sRGB")
+        return None
+    light = xyz[:, 0, 1].astype(np.float64)
+    return np.asarray((light - light[0]) / np.ptp(light)) if light[-1] > light[0] else None
+
+
+def for_srgb_curve(pixels: Array, metadata: Metadata) -> tuple[Array, Metadata]:
+    """Linear `pixels` with sRGB's curve, and `metadata` that say so."""
+    if metadata.icc[16:20] == b"RGB " and pixels.ndim == 3:
+        import imagecodecs
+
+        srgb = imagecodecs.cms_profile("srgb")
+        pixels = imagecodecs.cms_transform(np.ascontiguousarray(pixels), metadata.icc, srgb)
+    else:
+        pixels = to_encoded(pixels)
+    code = metadata.colour_code and (metadata.colour_code[0], SRGB)
+    chunks = tuple(chunk for chunk in metadata.png_colour if chunk[0] != b"gAMA")
+    return pixels, replace(
+        metadata,
+        icc=b"",
+        colour_code=None if metadata.icc or code in PLAIN_CODES else code,
+        png_colour=chunks,
+    )
+
+
 def is_hdr(code: tuple[int, int] | None) -> bool:
     return code is not None and code[1] in (PQ, HLG)
 
 
 Space = tuple[tuple[float, ...], Array | None]  # primaries, and light by signal unless sRGB's
+
+
+def _space(metadata: Metadata) -> Space:
+    return (
+        _by_code(metadata, SIGNAL)
+        or _by_exif(metadata.exif, SIGNAL)
+        or _by_chunks(dict(metadata.png_colour), SIGNAL)
+    )
 
 
 def _by_code(metadata: Metadata, signal: Array) -> Space | None:

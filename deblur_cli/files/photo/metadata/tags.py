@@ -46,8 +46,13 @@ class Tags:
         return cls.read(BytesIO(block.removeprefix(b"Exif\0\0")))
 
     @classmethod
-    def read(cls, stream: BinaryIO, wanted: Collection[int] | None = None) -> Self:
-        """`wanted` limits the first directory. Damage costs only the entries that it touches."""
+    def read(
+        cls, stream: BinaryIO, wanted: Collection[int] | None = None, at: int | None = None
+    ) -> Self:
+        """`wanted` limits the main directory, which is the first unless it is `at` another offset.
+
+        Damage costs only the entries that it touches.
+        """
         stream.seek(0)
         head = stream.read(16)
         tags = cls(">" if head[:2] == b"MM" else "<")
@@ -55,7 +60,7 @@ class Tags:
             return tags
         is_big = struct.unpack_from(f"{tags.order}H", head, 2) == (43,)
         (first,) = struct.unpack_from(tags.order + ("8xQ" if is_big else "4xI"), head)
-        tags._read_directory(stream, MAIN, first, is_big, wanted)
+        tags._read_directory(stream, MAIN, at or first, is_big, wanted)
         for name, parent in PARENTS.items():
             if offset := int(tags.number(parent, name)):
                 tags._read_directory(stream, name, offset, is_big, None)

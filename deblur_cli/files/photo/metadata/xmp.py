@@ -13,6 +13,7 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 NAMESPACES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "deblur": "urn:deblur:provenance:1/",
     "xmpNote": "http://ns.adobe.com/xmp/note/",
 }
 EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF}"/></x:xmpmeta>'.encode()
@@ -71,6 +72,25 @@ def with_properties(xmp: bytes, properties: dict[str, list[str]]) -> bytes:
             if CONTAINERS[name] == "Alt":
                 item.setAttribute("xml:lang", "x-default")
     return _packet(document)
+
+
+def with_provenance(xmp: bytes, values: dict[str, str]) -> bytes:
+    """In place of any that an earlier run left."""
+    if NAMESPACES["deblur"].encode() in xmp:
+        document = _parsed(xmp)
+        for node in _own_properties(document):
+            _detach(node)
+        xmp = _packet(document)
+    return with_properties(xmp, {f"deblur:{name}": [value] for name, value in values.items()})
+
+
+def provenance(xmp: bytes) -> dict[str, str]:
+    nodes = _own_properties(_parsed(xmp))
+    return {_name(n): "".join(part.nodeValue or "" for part in n.childNodes) for n in nodes}
+
+
+def _own_properties(document: Document) -> list[Element | Attr]:
+    return [node for node in _properties(document) if node.namespaceURI == NAMESPACES["deblur"]]
 
 
 def joined(standard: bytes, extended: bytes) -> bytes:

@@ -52,7 +52,7 @@ class View:
         return cls(grid, grid.extend(scaled), seen, usable)
 
 
-def _find_edges(view: View, operator: Operator) -> tuple[Array, Array]:
+def find_edges(view: View, operator: Operator) -> tuple[Array, Array]:
     """Sharp edges and a residual, across and down: edges * (change of kernel) = residual."""
     weak, strong = (Penalty(gradient=penalty) for penalty in IMAGE_PENALTIES)
     filled = view.blurred
@@ -73,27 +73,38 @@ def refine(crops: list[Crop], kernel: Array, widest: int, rounds: int) -> Array:
     """Improve `kernel` on crops that share it. Like `alternate`, it finds its own size."""
     views = [View.of(crop.grey, max(kernel.shape) + 8, crop.clipped) for crop in crops]
     for _ in range(rounds):
-        kernel = recentred(pruned(refine_once(views, kernel), FAINTEST, SMALLEST_ISLAND), 0, widest)
+        kernel = tidied(refine_once(views, kernel), widest)
     return kernel
 
 
+def tidied(kernel: Array, widest: int) -> Array:
+    return recentred(pruned(kernel, FAINTEST, SMALLEST_ISLAND), 0, widest)
+
+
 def refine_once(views: list[View], kernel: Array) -> Array:
-    """One pass of both networks. The result is a square with room for the kernel to grow."""
+    """One pass of both networks."""
+    return corrected(kernel, [find_edges(view, UniformBlur(kernel, view.grid)) for view in views])
+
+
+def corrected(kernel: Array, fits: list[tuple[Array, Array]], least_energy: float = 0.0) -> Array:
+    """By periodic results of `find_edges`, as a square with room for the kernel to grow.
+
+    Edges of far less than `least_energy` leave it nearly as it is.
+    """
     side = max(LEAST_SIDE, (max(kernel.shape) + ROOM) // 8 * 8 + 7)
     wide = (2 * side + 1, 2 * side + 1)
     cross, auto = np.zeros(wide, np.float32), np.zeros((side, side), np.float32)
-    for view in views:
-        edges, residual = _find_edges(view, UniformBlur(kernel, view.grid))
+    for edges, residual in fits:
         spectra = fft(edges)
         cross += spectrum_kernel(product(fft(residual), spectra, True).sum(0), wide)
         auto += spectrum_kernel(product(spectra, spectra, True).sum(0), auto.shape)
     square = np.pad(kernel, [((side - length) // 2,) * 2 for length in kernel.shape])
-    stacks = {"kernel": square[None], "changes": _corrections(auto, cross)}
+    stacks = {"kernel": square[None], "changes": _corrections(auto, cross, least_energy)}
     even = {name: np.pad(stack, ((0, 0), (0, 1), (0, 1))) for name, stack in stacks.items()}
     return normalised(run_network("kernel", **even)[0][0, :-1, :-1])
 
 
-def _corrections(auto: Array, cross: Array) -> Array:
+def _corrections(auto: Array, cross: Array, least_energy: float) -> Array:
     """Ridge solutions of the least-squares fit, taking its Toeplitz matrix as circulant."""
     side = len(auto)
     shape = (2 * side + 2, 2 * side + 2)
@@ -101,6 +112,6 @@ def _corrections(auto: Array, cross: Array) -> Array:
     fade = np.clip(2 - np.abs(np.arange(-side, side + 1)) * (2 / side), 0, 1)
     normal = np.sqrt(power(kernel_spectrum(auto * np.outer(taper, taper), shape)))
     right_side = kernel_spectrum(cross * np.outer(fade, fade), shape)
-    energy = auto[side // 2, side // 2] + 1e-6
+    energy = auto[side // 2, side // 2] + least_energy + 1e-6
     solutions = (right_side / (normal + penalty * energy) for penalty in KERNEL_PENALTIES)
     return np.array([spectrum_kernel(solution, auto.shape) for solution in solutions])

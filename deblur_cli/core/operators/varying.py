@@ -1,4 +1,4 @@
-"""The non-uniform blur operator: overlapping tiles, each with the kernel that the poses imply.
+"""The non-uniform blur operator: overlapping tiles, each with its local kernel.
 
 Local kernels sit on a square lattice, and their outputs are interpolated bilinearly between its
 nodes, so the blur varies without seams (the efficient filter flow of Hirsch et al.).
@@ -10,19 +10,20 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.blur import Blur, VaryingBlur
 from deblur_cli.core.data_terms import INTENSITY_ONLY, Terms
-from deblur_cli.core.fourier import INVERSE, fast_size, fft, ifft, kernel_spectrum, power
+from deblur_cli.core.field import KernelField
+from deblur_cli.core.fourier import INVERSE, fast_size, kernel_spectrum, power
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.operators.uniform import (
-    Estimate,
     Operator,
     Penalty,
     RecentFilters,
     UniformBlur,
     XUpdate,
+    corrective_x_update,
     pinned_spectrum,
 )
-from deblur_cli.core.poses import Blur, PoseWeights
 
 # How far, in pixels, a typical tap may move from one node to the next.
 DRIFT = 0.8
@@ -31,10 +32,6 @@ CRISP_REACH = 28
 SPACING_LIMITS = (24, 384)
 # The least width of the blend between two nodes, as a share of their spacing.
 FADE = 0.5
-# The least intensity penalty in a quadratic step, relative to the gradient penalty.
-ANCHOR = 0.05
-# And in absolute terms: a weaker one magnifies the tiling's error more than it mends the image.
-LEAST_ANCHOR = 0.012
 # How much the difference between neighbouring kernels damps a tile's inverse filter.
 GUARD = 0.3
 
@@ -42,29 +39,30 @@ GUARD = 0.3
 class _Axis:
     """The lattice along one axis. Tiles are cut from a periodic extension of the grid."""
 
-    def __init__(self, length: int, spacing: float, reach: int) -> None:
-        count = int(np.ceil(length / spacing))
-        step = -(-length // count)
+    def __init__(self, length: int, step: int, reach: int, offset: int = 0) -> None:
+        """The first node's cell starts `offset` pixels before the grid."""
+        count = -(-(length + offset) // step)
         self.size = fast_size(step + int(np.ceil(FADE * step)) + 2 * reach + 2)
         # Whatever the quick size leaves over widens the fade, at most to a full linear blend.
         fade = min(step, self.size - step - 2 * reach - 2)
-        self.lead = (self.size - step) // 2
+        margin = (self.size - step) // 2
+        self.lead = margin + offset
         self.source = (np.arange((count - 1) * step + self.size) - self.lead) % length
-        self.nodes = (np.arange(count) + 0.5) * step - 0.5
+        self.nodes = (np.arange(count) + 0.5) * step - 0.5 - offset
         self.spans = [slice(i * step, i * step + self.size) for i in range(count)]
-        offset = np.arange(self.size, dtype=np.float32) - self.lead - (step - 1) / 2
+        along = np.arange(self.size, dtype=np.float32) - margin - (step - 1) / 2
         # The end nodes rule alone out to the grid's rim.
         distance = np.abs(
             np.clip(
-                offset, -self.nodes[:, None] + self.nodes[0], self.nodes[-1] - self.nodes[:, None]
+                along, -self.nodes[:, None] + self.nodes[0], self.nodes[-1] - self.nodes[:, None]
             )
         )
         used = (step + fade) / 2
-        hats = np.clip((used - distance) / fade, 0, 1) * (np.abs(offset) < used)
+        hats = np.clip((used - distance) / fade, 0, 1) * (np.abs(along) < used)
         self.hats, self.hat_of_node = np.unique(
             hats.astype(np.float32), axis=0, return_inverse=True
         )
-        ramp = np.clip((self.size / 2 - np.abs(offset)) / (self.size / 2 - used), 0, 1)
+        ramp = np.clip((self.size / 2 - np.abs(along)) / (self.size / 2 - used), 0, 1)
         self.taper = np.sin(np.pi / 2 * ramp) ** 2
 
     def fold(self, extended: Array, length: int) -> Array:
@@ -76,28 +74,35 @@ class _Axis:
         return np.roll(folded, -self.lead, axis=0)
 
 
-class PoseBlur:
-    """Blur by weighted poses, on a grid whose frame starts at `origin` (row, column) of theirs."""
+def _axes(blur: VaryingBlur, shape: tuple[int, int], corner: tuple[int, int]) -> list[_Axis]:
+    """A field's own lattice, or one as fine as the poses need, on a grid from `corner`."""
+    if isinstance(blur, KernelField):
+        step = round(blur.spacing / np.ceil(blur.spacing / SPACING_LIMITS[1]))
+        offsets = [round(at - start) % step for at, start in zip(corner, blur.corner, strict=True)]
+        return list(map(_Axis, shape, (step, step), blur.reach, offsets))
+    drift = DRIFT * max(1.0, max(blur.reach) / CRISP_REACH)
+    spacing = float(np.clip(drift / max(blur.variation, 1e-9), *SPACING_LIMITS))
+    steps = [-(-length // int(np.ceil(length / spacing))) for length in shape]
+    return list(map(_Axis, shape, steps, blur.reach))
+
+
+class LatticeBlur:
+    """A varying blur, on a grid whose frame starts at `origin` (row, column) of its picture."""
 
     def __init__(
         self,
-        poses: PoseWeights,
+        blur: VaryingBlur,
         grid: Grid,
         terms: Terms = INTENSITY_ONLY,
         origin: tuple[int, int] = (0, 0),
     ) -> None:
         self.grid = grid
-        reach = poses.reach
-        drift = DRIFT * max(1.0, max(reach) / CRISP_REACH)
-        spacing = float(np.clip(drift / max(poses.variation, 1e-9), *SPACING_LIMITS))
-        self._down, self._across = down, across = [
-            _Axis(length, spacing, margin) for length, margin in zip(grid.shape, reach, strict=True)
-        ]
-        self._tile = (down.size, across.size)
         top, left = origin[0] - grid.frame[0].start, origin[1] - grid.frame[1].start
+        self._down, self._across = down, across = _axes(blur, grid.shape, (top, left))
+        self._tile = (down.size, across.size)
         self._spectra = np.array(
             [
-                kernel_spectrum(poses.local_kernel(left + x, top + y, reach), self._tile)
+                kernel_spectrum(blur.local_kernel(left + x, top + y), self._tile)
                 for y, x in product(down.nodes, across.nodes)
             ]
         )
@@ -131,16 +136,7 @@ class PoseBlur:
         return self._filter(residual * self._rim, self._wiener(penalty), inverse=True)
 
     def x_update(self, blurred: Array) -> XUpdate:
-        def step(last: Estimate, right_side: Array, penalty: Penalty) -> Estimate:
-            # Start from the priors' own minimum, so that tiles invert only a small residual.
-            # Gradients alone let that minimum drift, so it is also tied to the last estimate.
-            tie = max(0.0, max(ANCHOR * penalty.gradient, LEAST_ANCHOR) - penalty.intensity)
-            penalty = Penalty(penalty.gradient, penalty.intensity + tie)
-            image = ifft(fft(right_side + tie * last.image) / penalty.spectrum(self.grid.shape))
-            image += self.wiener(blurred - self.forward(image), penalty)
-            return Estimate(image, lambda: self.forward(image))
-
-        return step
+        return corrective_x_update(self, blurred)
 
     def _wiener(self, penalty: Penalty) -> Array:
         if penalty not in self._wiener_filters:
@@ -188,7 +184,9 @@ def _rim_fade(length: int, frame: slice) -> Array:
 def blur_operator(
     blur: Blur, grid: Grid, terms: Terms = INTENSITY_ONLY, origin: tuple[int, int] = (0, 0)
 ) -> Operator:
-    """The operator for either model of blur, on the part of the picture that starts at `origin`."""
-    if isinstance(blur, PoseWeights):
-        return PoseBlur(blur, grid, terms, origin)
+    """The operator for any model of blur, on the part of the picture that starts at `origin`."""
+    if isinstance(blur, KernelField) and len(blur.each) == 1:
+        return UniformBlur(blur.each[0], grid, terms)
+    if isinstance(blur, VaryingBlur):
+        return LatticeBlur(blur, grid, terms, origin)
     return UniformBlur(blur, grid, terms)

@@ -1,0 +1,1 @@
+"""The Poisson prior beside scikit-image's Richardson-Lucy at its best number of iterations."""

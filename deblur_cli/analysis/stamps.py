@@ -1,0 +1,42 @@
+"""Date stamps and watermarks: crisp lettering that was laid over a blurred picture."""
+
+import cv2
+import numpy as np
+
+from deblur_cli.analysis.matte import reading_scale
+from deblur_cli.core.arrays import Array, resize, to_colour
+from deblur_cli.core.filling import connected_parts
+from deblur_cli.core.grid import to_planes
+from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.networks.runtime import run_padded
+
+STRIDE = 16
+# Under a milder blur, in pixels of deviation, a stamp is hardly crisper than the scene.
+LEAST_SPREAD = 1.5
+# A stamp has places of the first log odds, and reaches out to the second.
+SURE, RIM = 3.0, -1.5
+# Letters this many pixels apart vouch for each other, if so many of their pixels are sure.
+LETTER_GAP, FEWEST_SURE = 15, 30
+# More than this share of the picture is no stamp: it is in focus.
+MOST_SHARE = 0.2
+
+
+def find_stamps(picture: Array, deviation: float) -> Array | None:
+    """(H, W): 0 under them and 1 elsewhere, in a picture whose blur has this `deviation`."""
+    if deviation < LEAST_SPREAD or min(picture.shape[:2]) < 2 * STRIDE:
+        return None
+    small = to_colour(resize(picture, reading_scale(picture.shape, deviation, np.inf)[0]))
+
+    def read(window: Window) -> Array:
+        height, width = small[window].shape[:2]
+        odds = run_padded("stamps", STRIDE, colour=to_planes(small[window]).clip(0, 1))[0][0]
+        return resize(odds[: -(-height // 2), : -(-width // 2)], (height, width))
+
+    odds = map_tiles(read, small.shape, 1024, 32)
+    found = (odds > RIM).view(np.uint8)
+    count, words = connected_parts(cv2.dilate(found, np.ones((LETTER_GAP,) * 2, np.uint8)))
+    found &= (np.bincount(words[odds > SURE], minlength=count) >= FEWEST_SURE)[words]
+    if not 0 < found.mean() < MOST_SHARE:
+        return None
+    covered = cv2.dilate(found, np.ones((3, 3), np.uint8)).astype(np.float32)
+    return 1 - cv2.resize(covered, picture.shape[1::-1])

@@ -1,0 +1,1 @@
+"""A field of local kernels, and the moving subject."""

@@ -1,0 +1,130 @@
+"""Restoring a photograph of any size, tile by tile, with the learned prior or total variation."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.hot_pixels import hot_pixels
+from deblur_cli.analysis.layers import Layers
+from deblur_cli.analysis.picture import Analysis
+from deblur_cli.analysis.tone import choose_tone
+from deblur_cli.core.arrays import Array, masked, resize
+from deblur_cli.core.blur import Blur, blur_reach, kernel_at, reduced
+from deblur_cli.core.data_terms import Weights
+from deblur_cli.core.filling import filled
+from deblur_cli.core.grid import from_planes
+from deblur_cli.core.kernels import thickness
+from deblur_cli.core.poses import AMPLE_REACH, PoseWeights
+from deblur_cli.core.progress import Progress
+from deblur_cli.core.srgb import Tone, to_encoded
+from deblur_cli.core.tiling import Window, map_tiles
+from deblur_cli.networks.constants import CLIPPED
+from deblur_cli.nonblind.learned import restore_learned
+from deblur_cli.nonblind.result import NonblindResult
+from deblur_cli.nonblind.tile import FinalPrior, Tile, tiling_for
+from deblur_cli.nonblind.tv import restore_tv
+from deblur_cli.settings.nonblind import NonblindSettings
+
+log = logging.getLogger(__name__)
+
+FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
+THICKEST_LEARNED = 18
+MUCH_WHITE = 0.18
+# Each round of Van Cittert's iteration leaves at most 0.6 of the error.
+INVERSE_ROUNDS = 10
+
+
+def restore_layers(
+    analysis: Analysis,
+    blur: Blur,
+    layers: Layers,
+    settings: NonblindSettings,
+    weights: Weights,
+    progress: Progress,
+) -> NonblindResult:
+    """Once it is known where the blur applies."""
+    scale, whole, levels = _resolved_scale(blur, settings), analysis.picture.shape, analysis.levels
+    if scale == 1:
+        return _restore(analysis, blur, layers, settings, weights, progress)
+    shape = (round(whole[0] * scale), round(whole[1] * scale))
+    less = Analysis(levels.restore(resize(analysis.picture, shape)), analysis.from_camera)
+    planes = (None if p is None else resize(p, shape) for p in (layers.opacity, layers.seen))
+    small = _restore(
+        less, reduced(blur, shape, scale), Layers(*planes), settings, weights, progress
+    )
+    image = resize(small.image, whole)
+    if (changed := layers.blurred) is not None:  # what stays keeps its finest detail
+        image += masked(levels.restore(analysis.picture) - image, 1 - changed)
+    return replace(small, image=image)
+
+
+def _resolved_scale(blur: Blur, settings: NonblindSettings) -> float:
+    """Wide poses are known only at a reduced size, and the network knows no wide defocus."""
+    if isinstance(blur, PoseWeights):
+        scale = max(0.5, AMPLE_REACH / max(blur.reach))
+    else:
+        scale = (
+            THICKEST_LEARNED / thickness(kernel_at(blur, np.s_[0:1, 0:1]))
+            if settings.final_prior != "tv"
+            else 1
+        )
+    return scale if scale < 0.87 else 1.0
+
+
+def _restore(
+    analysis: Analysis,
+    blur: Blur,
+    layers: Layers,
+    settings: NonblindSettings,
+    weights: Weights,
+    progress: Progress,
+) -> NonblindResult:
+    picture, levels, part = analysis.picture, analysis.levels, analysis.focused(layers.blurred)
+    noise = effective_noise(part, blur)
+    tone = choose_tone(part, [blur], noise) if settings.tone == "auto" else settings.tone
+    log.debug("restoring with tone %s and noise %.4f", tone, noise)
+    on_white = is_white_a_ceiling(analysis, tone)
+    name = "tv" if settings.final_prior == "tv" else "learned"
+    prior = FINAL_PRIORS[name]
+
+    def restore_window(window: Window) -> Array:
+        pixels, here = picture[window], layers.within(window)
+        if (changed := here.blurred) is not None and not changed.any():
+            return levels.restore(pixels)
+        hot = hot_pixels(pixels, kernel_at(blur, window), analysis.white_noise)
+        if (hot := hot if changed is None else hot & (changed > 0.9)).any():
+            pixels = filled(pixels, ~hot)
+        tile = Tile.cut(pixels, window, blur, weights.image, noise, tone, here)
+        tile = replace(tile, white_noise=analysis.white_noise, on_white=on_white)
+        planes = prior(tile, settings)
+        if on_white and prior is not restore_tv:
+            # Total variation suits flat print and the network all else, and their errors differ.
+            planes = (planes + restore_tv(tile, settings)) / 2
+        sharp = from_planes(tile.operator.grid.crop(_near_inverse(tile, planes)))
+        if changed is not None:
+            sharp = pixels + masked(sharp - pixels, tile.operator.grid.crop(tile.smeared))
+        return levels.restore(sharp)
+
+    side, margin = tiling_for(max(blur_reach(blur)))
+    sharp = map_tiles(restore_window, picture.shape, side, margin, progress, "restoring")
+    return NonblindResult(sharp, tone, noise * levels.span, name)
+
+
+def is_white_a_ceiling(analysis: Analysis, tone: Tone) -> bool:
+    """Much white in a picture blurred on its stored values: nothing was ever brighter."""
+    return tone == "encoded" and analysis.share_above(CLIPPED) > MUCH_WHITE
+
+
+def _near_inverse(tile: Tile, sharp: Array) -> Array:
+    """A kernel with most of its weight in one tap erases nothing, so no prior should have a say."""
+    kernel = tile.kernel
+    share = np.clip((kernel[len(kernel) // 2, kernel.shape[1] // 2] - 0.7) / 0.3, 0, 1)
+    if not share or kernel.min() < 0:
+        return sharp
+    light = tile.light
+    for _ in range(INVERSE_ROUNDS):
+        light = light + (tile.light - tile.operator.forward(light)) * tile.inside
+    inverse = to_encoded(light) if tile.tone == "linear" else light
+    return np.asarray(sharp + np.float32(share) * (inverse - sharp))
