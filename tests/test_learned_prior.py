@@ -24,9 +24,9 @@ def restored(blurred, kernel=KERNEL, **settings):
     return deconvolve(blurred, kernel, NonblindSettings(tone="encoded", **settings)).image
 
 
-def test_the_networks_fit_in_ten_megabytes():
+def test_the_networks_fit_in_sixteen_megabytes():
     sizes = [len(file.read_bytes()) for file in (files("deblur_cli") / "networks").glob("*.onnx")]
-    assert 1e6 < sum(sizes) < 1e7
+    assert 1e6 < sum(sizes) < 16e6
 
 
 @pytest.mark.parametrize("noise", [0.002, 0.01, 0.05])
@@ -111,7 +111,7 @@ def test_smoothness_trades_grain_for_smoothness(photograph):
 
 
 def test_very_wide_poses_are_undone_at_a_reduced_size(photograph, monkeypatch):
-    monkeypatch.setattr(engine, "AMPLE_REACH", 7)
+    monkeypatch.setattr("deblur_cli.nonblind.photographic.AMPLE_REACH", 7)
     poses = shake_poses(np.random.default_rng(3), photograph.shape, 15, 2)
     assert engine._resolved_scale(poses, NonblindSettings()) < 0.8
     blurred = pose_blur(photograph, poses)

@@ -10,7 +10,7 @@ from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
 from deblur_cli.metrics import psnr
-from deblur_cli.nonblind import deconvolve, engine, tv
+from deblur_cli.nonblind import deconvolve, tv
 from deblur_cli.nonblind.highlights import recover_highlights
 from deblur_cli.nonblind.tile import Tile
 from deblur_cli.settings.nonblind import NonblindSettings
@@ -114,7 +114,7 @@ def test_tiles_restore_as_one_piece_does(photograph, monkeypatch, model):
         blur = shake_poses(np.random.default_rng(2), sharp.shape, 9, 3)
         shot = pose_blur(sharp, blur)
     whole = deconvolve(noisy(shot), blur, ENCODED).image
-    monkeypatch.setattr(engine, "LARGEST_GRID_SIDE", 190)
+    monkeypatch.setattr("deblur_cli.nonblind.tile.LARGEST_GRID_SIDE", 190)
     tiled = deconvolve(noisy(shot), blur, ENCODED).image
     assert psnr(whole, sharp) > psnr(shot, sharp) + 5
     assert not np.array_equal(tiled, whole)
@@ -152,7 +152,7 @@ def test_a_flat_picture_of_any_shape_stays_flat(shape, value):
         (np.zeros((3, 3)), "more than zero"),
         (np.full((3, 3), np.nan), "not finite"),
         (np.ones((3, 41)), "larger than the picture"),
-        (np.ones(3), "2-D"),
+        (np.ones(3), "must have the shape"),
         (PoseWeights(np.zeros((1, 3)), np.ones(1), (40, 30)), "for a 30x40 picture"),
         (PoseWeights(np.full((1, 3), 1e6), np.ones(1), (30, 40)), "more than its size"),
     ],

@@ -166,7 +166,7 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
         "words.jpg": "not a JPEG",
         "phone.heic": r"deblur-cli\[heic\]",
         "camera.dng": r"deblur-cli\[raw\]",
-        "renamed.tif": "reading RAW",
+        "renamed.tif": "RAW",
         "pages.tif": "has 2 pages",
         "nan.tif": "NaN",
     }

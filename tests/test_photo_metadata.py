@@ -264,7 +264,9 @@ def test_colour_given_without_a_profile_looks_the_same(suffix):
         chunks = PngInfo()
         chunks.add(b"gAMA", (100_000).to_bytes(4))
         PICTURE.save("linear.png", pnginfo=chunks)
-        cases["linear.png"] = signal
+        # Eight bits of linear light are written with sRGB's curve, which needs no profile.
+        shown = Image.open(converted("linear.png", suffix)).getpixel((0, 0))[:3]
+        np.testing.assert_allclose(shown, 255 * to_encoded(signal), atol=3)
     for name, light in cases.items():
         np.testing.assert_allclose(
             as_shown(converted(name, suffix)), 255 * to_encoded(light), atol=3

@@ -116,6 +116,16 @@ class BlurMap:
             merged = Places(*(merged + share * (coarser - merged)))._replace(sharp=merged.sharp)
         return merged
 
+    def on_grid(self, shape: tuple[int, ...]) -> Places:
+        """`merged` at the places nearest to the cells of an even grid over the frame."""
+        down, across = (
+            np.abs((np.arange(count)[:, None] + 0.5) * side / count - places).argmin(axis=1)
+            for count, side, places in zip(
+                shape, self._shape, (self.rows, self.columns), strict=True
+            )
+        )
+        return Places(*np.array(self.merged, np.float32)[:, down][:, :, across])
+
     def spread(self, share: float) -> float:
         """The deviation, in the picture's pixels, that the blur stays under in `share` of it."""
         return float(np.expm1(self.merged.quantiles(self.merged.long, (share,))[0]) * self.unit)

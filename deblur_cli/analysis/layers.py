@@ -7,10 +7,11 @@ import numpy as np
 
 from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.matte import read_matte
-from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.blur import Blur
 from deblur_cli.core.filling import connected_parts, softened
 from deblur_cli.core.tiling import Window
+from deblur_cli.networks.constants import CLIPPED
 
 SMALLEST_SIDE = 32
 # A milder blur, in pixels of deviation, shows too little to be placed, and harms little.
@@ -21,6 +22,8 @@ BEST_SHARE, BEST_LOG_ODDS = 0.9, 3.0
 ABSENT, ABSENT_RIM = -3.0, 0.0
 # The share of such a part's change that those places must hold.
 ABSENT_CORE = 0.15
+# And how many times the rest's unexplained detail.
+ABSENT_DETAIL = 1.8
 # What lying inside a subject's outline adds to the log odds, and what each deviation of the blur
 # outside it takes.
 INSIDE, FALL = 1.5, 0.9
@@ -67,7 +70,7 @@ def find_layers(
     matte, deviation = read_matte(picture, blur)
     if deviation < LEAST_SPREAD:
         return Layers()
-    odds, in_front, change = cv2.split(matte)
+    odds, in_front, change, unexplained = cv2.split(matte)
     stake = softened(change, 4) + 1e-6
     away = np.zeros_like(odds)
     if outline is not None:
@@ -77,7 +80,8 @@ def find_layers(
     best = np.quantile(samples, BEST_SHARE, weights=weights, method="inverted_cdf")
     odds += max(0, BEST_LOG_ODDS - best)
     if outline is None:
-        absent = chance(-2 * odds) * _absent_parts(odds, stake)
+        is_lit = resize(to_grey(picture), odds.shape) > CLIPPED
+        absent = chance(-2 * odds) * _absent_parts(odds, stake, unexplained, is_lit)
     else:
         absent = chance(np.minimum(FALL * away, 20) - assurance - odds)
         in_front -= INSIDE + away
@@ -95,7 +99,7 @@ def joined_to(window: Window, picture: Array, blur: Blur) -> Array:
     outline = np.zeros(picture.shape[:2], np.float32)
     outline[window] = 1
     matte, deviation = read_matte(picture, blur)
-    odds, _, change = cv2.split(matte)
+    odds, _, change, _ = cv2.split(matte)
     inside, stake = resize(outline, odds.shape) > 0.5, softened(change, 3 * deviation + 1)
     # Any blur fits a plain wall, which would lead to everything else.
     has_detail = stake > LEAST_DETAIL * np.sum(stake * inside) / (inside.sum() + 1)
@@ -104,9 +108,15 @@ def joined_to(window: Window, picture: Array, blur: Blur) -> Array:
     return np.maximum(outline, cv2.resize(joined, outline.shape[::-1]))
 
 
-def _absent_parts(odds: Array, stake: Array) -> Array:
+def _absent_parts(odds: Array, stake: Array, unexplained: Array, is_lit: Array) -> Array:
+    """Those in which the network is sure of places, and that hold detail which the blur erases."""
     count, parts = connected_parts(odds < ABSENT_RIM)
-    whole, core = (
-        np.bincount(parts.ravel(), p.ravel(), count) for p in (stake, stake * (odds < ABSENT))
+    # Clipped lights have crisp outlines under any blur.
+    core = (odds < ABSENT) & (cv2.dilate(is_lit.view(np.uint8), np.ones((9, 9), np.uint8)) == 0)
+    whole, sure, detail = (
+        np.bincount(parts.ravel(), plane.ravel(), count)
+        for plane in (stake, stake * core, stake * core * unexplained)
     )
-    return cv2.dilate((core > ABSENT_CORE * whole)[parts].view(np.uint8), np.ones((5, 5), np.uint8))
+    usual = np.sum(unexplained * stake * (parts == 0)) / (np.sum(stake * (parts == 0)) + 1e-12)
+    is_absent = (sure > ABSENT_CORE * whole) & (detail > ABSENT_DETAIL * usual * sure)
+    return cv2.dilate(is_absent[parts].view(np.uint8), np.ones((5, 5), np.uint8))

@@ -45,10 +45,10 @@ def reading_scale(
 
 
 def read_matte(picture: Array, blur: Blur) -> tuple[Array, float]:
-    """(h, w, 3) over the whole frame, and the blur's deviation in those pixels.
+    """(h, w, 4) over the whole frame, and the blur's deviation in those pixels.
 
     The planes are the log odds that the blur is there; those that a place without it lies in front
-    of what has it; and how much a deconvolution would change there.
+    of what has it; how much a deconvolution changes there; and how much it leaves unexplained.
     """
     deviation = blur_spread(blur, picture.shape)
     shape, factor = reading_scale(picture.shape, deviation)
@@ -58,6 +58,8 @@ def read_matte(picture: Array, blur: Blur) -> tuple[Array, float]:
         planes = matte_planes(picture[window], blur, (window[0].start, window[1].start))
         rows, columns = (-(-side // 2) for side in planes.shape[1:])
         odds = run_padded("matte", BLUR_MAP_STRIDE, grey=planes)[0][:, :rows, :columns]
-        return np.dstack([*(resize(plane, planes.shape[1:]) for plane in odds), np.abs(planes[2])])
+        return np.dstack(
+            [*(resize(plane, planes.shape[1:]) for plane in odds), *np.abs(planes[2:4])]
+        )
 
     return map_tiles(read, shape, 768, 64), deviation * factor

@@ -13,10 +13,11 @@ from deblur_cli.networks.runtime import run_padded
 STRIDE = 16
 # Under a milder blur, in pixels of deviation, a stamp is hardly crisper than the scene.
 LEAST_SPREAD = 1.5
-# A stamp has places of the first log odds, and reaches out to the second.
-SURE, RIM = 3.0, -1.5
-# Letters this many pixels apart vouch for each other, if so many of their pixels are sure.
-LETTER_GAP, FEWEST_SURE = 15, 30
+# Letters reach out to these log odds, and join into one mark across this many pixels.
+RIM, LETTER_GAP = -1.5, 15
+# Lights scribble too. So a mark is a row of this many times its height, with so many pixels of
+# such log odds; or it has any shape, and far better evidence.
+ROW_ASPECT, ROW_EVIDENCE, OTHER_EVIDENCE = 3.0, (150, 1.5), (800, 3.0)
 # More than this share of the picture is no stamp: it is in focus.
 MOST_SHARE = 0.2
 
@@ -35,7 +36,14 @@ def find_stamps(picture: Array, deviation: float) -> Array | None:
     odds = map_tiles(read, small.shape, 1024, 32)
     found = (odds > RIM).view(np.uint8)
     count, words = connected_parts(cv2.dilate(found, np.ones((LETTER_GAP,) * 2, np.uint8)))
-    found &= (np.bincount(words[odds > SURE], minlength=count) >= FEWEST_SURE)[words]
+    likely, sure = (
+        np.bincount(words[odds > least], minlength=count) >= pixels
+        for pixels, least in (ROW_EVIDENCE, OTHER_EVIDENCE)
+    )
+    for word in np.flatnonzero(likely & ~sure):
+        sides = cv2.minAreaRect(np.argwhere((words == word) & (found > 0)).astype(np.float32))[1]
+        sure[word] = max(sides) >= ROW_ASPECT * min(sides)
+    found &= sure[words]
     if not 0 < found.mean() < MOST_SHARE:
         return None
     covered = cv2.dilate(found, np.ones((3, 3), np.uint8)).astype(np.float32)

@@ -3,10 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
+from deblur_cli.analysis.crops import centred_window
+from deblur_cli.core.tiling import Window
 from deblur_cli.files.disk import FileError
 from deblur_cli.files.photo.decode import read_header, read_pages
 
 PREVIEW_SIDE = 1024
+
+
+def preview_window(shape: tuple[int, int], x: int, y: int) -> Window:
+    return centred_window(shape, PREVIEW_SIDE, (y, x))
 
 
 def is_preview(output: Path, source: Path) -> bool:

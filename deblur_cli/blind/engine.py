@@ -11,8 +11,16 @@ from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.frame import Frame
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.inspection import WHOLLY_BLURRED
+from deblur_cli.blind.local.depth import depth_field
 from deblur_cli.blind.parts import asked_part, subject_part
-from deblur_cli.blind.proposals import Proposals, propose_field, propose_kernels, propose_poses
+from deblur_cli.blind.proposals import (
+    Proposals,
+    field_handicap,
+    propose_field,
+    propose_kernels,
+    propose_poses,
+)
+from deblur_cli.blind.scene import Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.blur import Blur, VaryingBlur, reframed
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
@@ -34,6 +42,8 @@ LEAST_LOG_ODDS = -2.0
 SUBJECT_CONFIDENCE = 0.1
 # The likeliest part of a picture is tried as a subject, so it needs better odds than the whole.
 SUBJECT_LOG_ODDS = 2.0
+# Under these, the mild mix for depth of field is the better attempt, whatever the blur.
+HARMFUL_LOG_ODDS = -1.0
 
 
 @dataclass(frozen=True)
@@ -84,19 +94,19 @@ def deblur_blind(
     nonblind = with_chosen_prior(nonblind, frame.image)
     unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
     tone = unstated if nonblind.tone == "auto" else nonblind.tone
-    choose = partial(_choose, tone=tone, terms=weights.kernel, progress=progress)
-    chosen, is_whole = None, frame.mask is None and not settings.region
-    if subject := subject_part(frame, analysis, settings):
-        found = choose(subject.analysis, settings=settings, with_poses=False)
-        if found.log_odds > SUBJECT_LOG_ODDS:
+    choose = partial(_choose, tone, settings, weights.kernel, progress)
+    is_whole, chosen = frame.mask is None and not settings.region, None
+    subject = subject_part(frame, analysis, settings)
+    if subject and (found := choose(subject.analysis, False)).log_odds > SUBJECT_LOG_ODDS:
+        # The camera may have moved as well.
+        whole = choose(part.analysis, False) if is_whole and log_odds > 0 else None
+        if whole and whole.log_odds > SUBJECT_LOG_ODDS and not whole.has_sharp_subject:
+            chosen = whole
+        else:
             part, chosen = subject, found
-    if chosen and is_whole and log_odds > 0:  # the camera may have moved as well
-        found = choose(analysis, settings=settings, with_poses=False)
-        if found.log_odds > SUBJECT_LOG_ODDS and not found.has_sharp_subject:
-            part, chosen = asked_part(frame, analysis, settings), found
     if not chosen and log_odds < LEAST_LOG_ODDS and not settings.force:
         return BlindResult(frame.whole, None, "sharp", None, _chance(-log_odds), share)
-    chosen = chosen or choose(part.analysis, settings=settings, with_poses=frame.mask is None)
+    chosen = chosen or choose(part.analysis, frame.mask is None)
 
     confidence = _chance(chosen.log_odds)
     if is_meant := chosen.has_sharp_subject and is_whole and part.outline is None:
@@ -110,15 +120,27 @@ def deblur_blind(
             blurred_share=share,
             confidence=round(1 - confidence, 3),
         )
-    blur = chosen.candidates[0].whole(chosen.scene.shape)
-    if not isinstance(blur, VaryingBlur):
+    blur, tone = chosen.candidates[0].whole(chosen.scene.shape), chosen.scene.tone
+    if confidence < 0.5 and settings.motion in ("auto", "local") and _is_depth_of_field(chosen):
+        tone = "linear" if nonblind.tone == "auto" else nonblind.tone
+        blur = depth_field(Scene(chosen.scene.analysis, tone))
+    elif not isinstance(blur, VaryingBlur):
         blur = exactly_centred(blur, settings.kernel_size)
     blur = part.placed(blur, analysis, bool(settings.region))
-    toned = nonblind.model_copy(update={"tone": chosen.scene.tone})
+    toned = nonblind.model_copy(update={"tone": tone})
     restored = restore(frame, analysis, blur, toned, weights, progress)
     image, prior = frame.pasted(restored.image), restored.final_prior
     blur = reframed(blur, frame.whole.shape, frame.window)
-    return BlindResult(image, blur, "deblurred", chosen.scene.tone, confidence, share, prior)
+    return BlindResult(image, blur, "deblurred", tone, confidence, share, prior)
+
+
+def _is_depth_of_field(forced: Proposals) -> bool:
+    """Nothing moved, or a motion's best candidate is sure to do harm."""
+    places = forced.scene.analysis.blur_map.merged
+    return (
+        forced.log_odds < HARMFUL_LOG_ODDS
+        or places.mean(places.motion * chance(-places.sharp)) < 0.5
+    )
 
 
 def _chance(log_odds: float) -> float:
@@ -126,22 +148,27 @@ def _chance(log_odds: float) -> float:
 
 
 def _choose(
-    analysis: Analysis,
     tone: Tone | None,
     settings: BlindSettings,
     terms: Terms,
     progress: Progress,
+    analysis: Analysis,
     with_poses: bool,
 ) -> Proposals:
     """Those of the model of blur that has the best candidate."""
     kernels = propose_kernels(analysis, tone, settings, terms, progress)
-    field = propose_field(kernels, tone, settings, progress)
     poses = None
     if with_poses or settings.motion == "nonuniform":
-        poses = propose_poses(kernels, field, tone, settings, terms, progress)
-    order = [proposals for proposals in (field, poses, kernels) if proposals]
+        poses = propose_poses(kernels, tone, settings, terms, progress)
+    order = [poses, kernels] if poses else [kernels]
     if settings.motion == "auto":
         order.sort(key=lambda proposals: -proposals.score)
+    if field := propose_field(kernels, order[0], tone, settings, progress):
+        wins = (
+            field.score > order[0].score + field_handicap(kernels, order[0])
+            or settings.motion == "local"
+        )
+        order.insert(0 if wins else 1, field)
     # One that beats "no blur" comes before one that does not.
     best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
     for proposals in order:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from deblur_cli.analysis.blur_map import chance
@@ -52,7 +51,7 @@ def inspect_picture(image: Array) -> Inspection:
     places, log_odds, share = blur_map.merged, blur_map.blurred_log_odds, blur_map.blurred_share
     soft = chance(-places.sharp)
     inside = plane[*(slice(int(s.start * scale), round(s.stop * scale)) for s in frame.window)]
-    inside[:] = cv2.resize(soft.astype(np.float32), inside.shape[::-1])
+    inside[:] = chance(-blur_map.on_grid(inside.shape).sharp)
 
     has_subject = moving_subject(analysis) is not None
     is_blurred = log_odds > BLURRED_LOG_ODDS and (share > WHOLLY_BLURRED or not has_subject)

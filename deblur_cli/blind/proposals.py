@@ -6,14 +6,12 @@ from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.blind.candidate import Candidate
-from deblur_cli.blind.local.lattice import disagreement
 from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.refinement import finalists, refitted
 from deblur_cli.blind.uniform.search import SHAPED_SIDE, search
 from deblur_cli.core.data_terms import Terms
-from deblur_cli.core.field import KernelField
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.srgb import Tone
@@ -27,7 +25,11 @@ SMALLEST_SIDE_FOR_FIELD = 96
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -2.2
-LEAST_FIELD_LOG_ODDS = -2.0
+# The same for local kernels: the least odds of the best kernel, and a rough field's least lead.
+LEAST_FIELD_LOG_ODDS, LEAST_LEAD = -1.5, 0.05
+# Local kernels can fit whatever poses can, and the scene's own patterns besides. So they must
+# beat poses by this share of what those gained.
+POSES_HEAD_START = 0.3
 # The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
 COARSE_HANDICAP = 0.4
 # A free kernel gains this much over a disk or a line by fitting the scene's own patterns.
@@ -102,7 +104,6 @@ def propose_kernels(
 
 def propose_poses(
     kernels: Proposals,
-    field: Proposals | None,
     tone: Tone | None,
     settings: BlindSettings,
     terms: Terms,
@@ -113,7 +114,7 @@ def propose_poses(
     if settings.motion not in ("auto", "nonuniform") or min(scene.shape) < SMALLEST_SIDE_FOR_POSES:
         return None
     measured = scorer.features(best)
-    is_last_hope = (field or kernels).log_odds < 0 < min(measured["blurred"], measured["motion"])
+    is_last_hope = kernels.log_odds < 0 < min(measured["blurred"], measured["motion"])
     optional = settings.motion == "auto" and not is_last_hope
     if optional and kernels.zeros > CONVINCING_ZEROS:
         return None
@@ -154,40 +155,43 @@ def pose_features(of_kernel: Features, trial: PoseWeights) -> Features:
     return {**of_kernel, "trial_roll": Candidate(trial, 0).log_roll}
 
 
+def field_handicap(kernels: Proposals, rival: Proposals) -> float:
+    """The further poses beat one kernel, the likelier it is that the camera really rolled."""
+    return max(LEAST_LEAD, POSES_HEAD_START * (rival.score - kernels.score))
+
+
 def propose_field(
-    kernels: Proposals, tone: Tone | None, settings: BlindSettings, progress: Progress
-) -> Proposals | None:
-    """Local kernels, if they were asked for, or if a trial's cells disagree."""
-    best, shape = kernels.candidates[0], kernels.scene.shape
-    if settings.motion not in ("auto", "local") or min(shape) < SMALLEST_SIDE_FOR_FIELD:
-        return None
-    trial = FieldSearch(kernels.scene, best).from_kernel()
-    features = field_features(kernels.scorer.features(best), trial)
-    if settings.motion == "auto" and predict("field", features) < LEAST_FIELD_LOG_ODDS:
-        return None
-    return field_from_trial(kernels, trial, tone, settings, progress)
-
-
-def field_from_trial(
     kernels: Proposals,
-    trial: Candidate,
+    rival: Proposals,
     tone: Tone | None,
     settings: BlindSettings,
     progress: Progress,
-) -> Proposals:
-    """As for one kernel, the search runs on the stored values until the tone is chosen."""
+) -> Proposals | None:
+    """Local kernels, if they were asked for, or while they look better than the best `rival`.
+
+    As for one kernel, the search runs on the stored values until the tone is chosen.
+    """
     best, analysis = kernels.candidates[0], kernels.scene.analysis
+    is_hopeless = settings.motion == "auto" and rival.log_odds < LEAST_FIELD_LOG_ODDS
+    is_small = min(kernels.scene.shape) < SMALLEST_SIDE_FOR_FIELD
+    if settings.motion not in ("auto", "local") or is_hopeless or is_small:
+        return None
+    trial = FieldSearch(kernels.scene, best).from_kernel()
+
+    def trails(rough: Candidate, scorer: Scorer) -> bool:
+        bar = scorer.score(rival.candidates[0].at(rough.level)) + LEAST_LEAD
+        return settings.motion == "auto" and scorer.score(rough) < bar
+
+    if rival.zeros > CONVINCING_ZEROS and trails(trial, Scorer(kernels.scene, [trial])):
+        return None
     scene, scorer = kernels.in_tone(tone or "encoded", settings)
-    search = FieldSearch(scene, best)
-    starts = [search.improved(trial, trial.level, 1), search.from_map()]
-    found = search.nearly_whole(Scorer(scene, starts).ranked(starts)[0])
+    search, coarse = FieldSearch(scene, best), Scorer(scene, [trial])
+    found = coarse.ranked([search.improved(trial, trial.level, 1), search.from_map()])[0]
+    if trails(found, coarse):
+        return None
+    found = search.nearly_whole(found)
     blur = found.whole(scene.shape)
     if not tone and choose_tone(analysis, [blur], effective_noise(analysis, blur)) == "linear":
         scene, scorer = kernels.in_tone("linear", settings)
         found = FieldSearch(scene, best).improved(found, found.level, 2)
     return Proposals(scene, scorer, [FieldSearch(scene, best).refined(found, progress)])
-
-
-def field_features(of_kernel: Features, trial: Candidate) -> Features:
-    assert isinstance(trial.blur, KernelField)
-    return {**of_kernel, "disagreement": disagreement(trial.blur)}

@@ -59,7 +59,7 @@ def centre_of_mass(kernel: Array) -> Array:
 
 def covariance(kernel: Array) -> Array:
     """The second moments xx, xy and yy about the centre of mass, in square pixels."""
-    moments = cv2.moments(kernel)
+    moments = cv2.moments(np.pad(kernel, 1))  # it takes two columns for a list of points
     return np.array([moments[name] / moments["m00"] for name in ("mu20", "mu11", "mu02")])
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-ModelName = Literal["blurred", "linear", "gain", "improves", "poses", "field"]
+ModelName = Literal["blurred", "linear", "gain", "improves", "poses"]
 Features = Mapping[str, float]
 # A measurement counts as at most this many deviations from its mean in the fit.
 FARTHEST = 3.5

@@ -84,6 +84,8 @@ def restore(
     progress: Progress,
 ) -> NonblindResult:
     """As `deconvolve`, inside the borders. The Poisson prior needs no `analysis`."""
+    if not isinstance(blur, VaryingBlur):
+        blur = np.asarray(blur / np.sum(blur, dtype=np.float64), np.float32)
     if settings.final_prior == "poisson" or not analysis:
         result = restore_poisson(frame.image, frame.known, blur, settings, progress)
     else:
@@ -118,4 +120,4 @@ def _checked(blur: Blur, shape: tuple[int, ...]) -> Blur:
     if len(kernel) > shape[0] or kernel.shape[1] > shape[1]:
         theirs = f"{kernel.shape[1]}x{len(kernel)}"
         raise DeblurError(f"the kernel ({theirs}) is larger than the picture ({size})")
-    return np.asarray(kernel / kernel.sum(), np.float32)
+    return kernel

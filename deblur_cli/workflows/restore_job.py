@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from deblur_cli.analysis.crops import centred_window
 from deblur_cli.batch.plan import Job, Request
-from deblur_cli.batch.preview import PREVIEW_SIDE
+from deblur_cli.batch.preview import preview_window
 from deblur_cli.core.blur import blur_picture
 from deblur_cli.core.progress import Progress
 from deblur_cli.errors import SettingsError
@@ -71,7 +70,8 @@ def restore_job(
         if request.strip:
             photos = [replace(photo, metadata=stripped(photo)) for photo in photos]
         elif not is_sharp:
-            photos[0] = replace(photos[0], metadata=stamped(photos[0].metadata, provenance, facts))
+            kept = {key: value for key, value in facts.items() if key != "swapped"}
+            photos[0] = replace(photos[0], metadata=stamped(photos[0].metadata, provenance, kept))
         files[job.output] = encode_pages(photos, form, request.quality)
 
     facts["seconds"] = round(time.perf_counter() - started, 3)
@@ -106,7 +106,7 @@ def _shots(job: Job, request: Request, max_megapixels: float) -> list[Shot]:
         x, y = request.preview_at or (width // 2, height // 2)
         if request.preview and not (0 <= x < width and 0 <= y < height):
             raise SettingsError(f"the preview's centre {x},{y} is outside {width}x{height}")
-        window = centred_window((height, width), PREVIEW_SIDE, (y, x)) if request.preview else None
+        window = preview_window((height, width), x, y) if request.preview else None
         shots.append(Shot.of(photo, window))
     return shots
 

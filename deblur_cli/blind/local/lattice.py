@@ -75,8 +75,3 @@ def agreed(field: KernelField, certainty: Array) -> KernelField:
     weights /= weights.sum(axis=1, keepdims=True)
     mixed = weights.astype(np.float32) @ field.kernels.reshape(len(rows), -1)
     return replace(field, kernels=mixed.reshape(field.kernels.shape))
-
-
-def disagreement(field: KernelField) -> float:
-    """The log of how far the kernels fall short of a similarity of 1 with their mean."""
-    return math.log(1.001 - float(np.linalg.norm(_unit_rows(field).mean(axis=0))))

@@ -47,7 +47,7 @@ class FieldSearch:
         self._trial = int(np.clip(scene.level_of(TRIAL_SIDE), self._whole, self._whole + 2))
 
     def from_kernel(self) -> Candidate:
-        """A quick trial, which shows whether the cells disagree."""
+        """A quick trial."""
         start = KernelField.of(self._uniform.kernel, self._scene.shape_at(self._uniform.level))
         return self.improved(Candidate(start, self._uniform.level, "field"), self._trial, 2)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from deblur_cli.analysis.blur_map import Places, chance
+from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.crops import bounding_window, centred_window
 from deblur_cli.analysis.layers import find_layers
 from deblur_cli.analysis.picture import Analysis
@@ -82,11 +82,7 @@ def _mapped_trail(analysis: Analysis) -> Trail | None:
     """The part that the map shows to be smeared one way."""
     blur_map, shape = analysis.blur_map, analysis.green.shape
     scale = math.sqrt(OUTLINE_CELLS / analysis.green.size)
-    down, across = (
-        np.abs((np.arange(round(side * scale) or 1)[:, None] + 0.5) / scale - places).argmin(axis=1)
-        for side, places in zip(shape, (blur_map.rows, blur_map.columns), strict=True)
-    )
-    places = Places(*np.array(blur_map.merged, np.float32)[:, down][:, :, across])
+    places = blur_map.on_grid(tuple(round(side * scale) or 1 for side in shape))
     moves = chance(places.motion) * chance(-places.sharp)
     # Surer places count more: an empty sky, or a straight edge, looks like motion too.
     weighted = np.dstack([places.cos, places.sin]) * (moves * places.weight)[..., None]

@@ -12,7 +12,11 @@ from deblur_cli.files.photo.model import Photo, white_of
 
 log = logging.getLogger(__name__)
 
-DEPTHS: dict[str, np.dtype[Any]] = {"8": np.dtype(np.uint8), "16": np.dtype(np.uint16), "float": np.dtype(np.float32)}
+DEPTHS: dict[str, np.dtype[Any]] = {
+    "8": np.dtype(np.uint8),
+    "16": np.dtype(np.uint16),
+    "float": np.dtype(np.float32),
+}
 # Floats that reach higher are counts, not light with white at 1.
 MOST_OVERSHOOT = 100
 

@@ -22,7 +22,7 @@ from deblur_cli.networks.calibration import evaluate, shipped_models
 SHAPES = {
     "blurred": (4, 2.0, ""),
     "linear": (4, 3.0, ""),
-    "gain": (0, 5.0, "gain zeros longer is_poses roll"),
+    "gain": (0, 5.0, "gain zeros longer aligned follows is_poses roll is_field is_simple"),
     "improves": (0, 1.0, "gain split tone_fits zeros blurred motion longer"),
     "poses": (0, 1.0, "trial_roll zeros gain shortfall blurred motion shorter"),
 }

@@ -12,15 +12,13 @@ from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import tone_features
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.engine import LEAST_LOG_ODDS
-from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.blind.poses.search import PoseSearch
 from deblur_cli.blind.proposals import (
     CONVINCING_ZEROS,
     Proposals,
-    field_features,
-    field_from_trial,
     pose_features,
     poses_from_trial,
+    propose_field,
     propose_kernels,
 )
 from deblur_cli.blind.scene import Scene
@@ -64,7 +62,7 @@ class Search:
 
     tones: dict[Candidate, Tone]
     gains: dict[Candidate, float]
-    trial: PoseWeights | Candidate | None
+    trial: PoseWeights | None
     trial_weight: float
 
 
@@ -151,18 +149,17 @@ def run_field_search(sources: Sources, seed: int, index: int, found: Search) -> 
     candidates = [c for c in found.tones if c.kind != "poses"]
     scene = Scene(Analysis(shot.blurred), found.tones[candidates[0]])
     scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
-    trial = FieldSearch(scene, candidates[0]).from_kernel()
-    field = field_from_trial(
-        Proposals(scene, scorer, candidates), trial, None, SETTINGS, no_progress
-    )
-    tones = {field.candidates[0]: field.scene.tone}
-    return Search(tones, _gains(shot, tones), trial, 1 / share)
+    asked = BlindSettings(motion="local")
+    kernels = Proposals(scene, scorer, candidates)
+    field = propose_field(kernels, kernels, None, asked, no_progress)
+    tones = {field.candidates[0]: field.scene.tone} if field else {}
+    return Search(tones, _gains(shot, tones), None, 1 / share)
 
 
 def search_rows(
     sources: Sources, seed: int, index: int, found: Search, field: Search | None
 ) -> dict[str, list[Row]]:
-    """For the models of the gain, of whether there is any, and of whether more freedom will win."""
+    """For the models of the gain, of whether there is any, and of whether poses will win."""
     shot = _search_shot(sources, seed, index)[0]
     analysis = Analysis(shot.blurred)
     tones, gains = found.tones, found.gains
@@ -177,13 +174,9 @@ def search_rows(
         rows["improves"].append(Row(features[c], gain > 0, index, stake))
         if _is_blurred(shot):
             rows["gain"].append(Row(features[c], GAIN_KNEE * math.asinh(gain / GAIN_KNEE), index))
-    best = next(iter(gains))
-    for search in (found, field):
-        if search and (trial := search.trial):
-            wins = [*search.gains.values()][-1] > max(gains[best], 0) + 0.2
-            if isinstance(trial, PoseWeights):
-                name, measured = "poses", pose_features(features[best], trial)
-            else:
-                name, measured = "field", field_features(features[best], trial)
-            rows[name] = [Row(measured, wins, index, search.trial_weight)]
+    if found.trial:
+        best, *_, poses = found.gains
+        wins = found.gains[poses] > max(found.gains[best], 0) + 0.2
+        measured = pose_features(features[best], found.trial)
+        rows["poses"] = [Row(measured, wins, index, found.trial_weight)]
     return rows

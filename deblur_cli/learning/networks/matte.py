@@ -93,7 +93,8 @@ class MatteTask(PooledTask):
         stake *= 1 + 4 * np.abs(fits - cv2.blur(fits, (15, 15)))
         inner = np.s_[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
         truth = [
-            resize(np.asarray(p, "f4")[inner], (SIDE // 2,) * 2) for p in (fits, front, meeting, stake)
+            resize(np.asarray(p, "f4")[inner], (SIDE // 2,) * 2)
+            for p in (fits, front, meeting, stake)
         ]
         return planes[inner].astype(np.float16), np.array(truth, np.float16)
 

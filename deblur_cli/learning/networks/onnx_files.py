@@ -15,7 +15,7 @@ from deblur_cli.errors import DeblurError
 from deblur_cli.learning.networks.task import Export, TrainingTask
 
 SHIPPED = Path(str(files("deblur_cli") / "networks"))
-# Larger filters are stored as bytes, smaller ones as half floats, which keeps all under 10 MB.
+# Larger filters are stored as bytes, smaller ones as half floats, which keeps all under 16 MB.
 BYTE_THRESHOLD = 30_000
 
 

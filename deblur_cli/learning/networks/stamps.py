@@ -7,18 +7,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deblur_cli.core.arrays import Array, masked, resize, to_colour, to_grey
+from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.grid import to_planes
+from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.learning.networks.blur_map import local_mean
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
 from deblur_cli.learning.networks.pool import Example, PooledTask
 from deblur_cli.learning.networks.task import Export
-from deblur_cli.simulate.everyday import everyday_shot
+from deblur_cli.simulate.blur import convolve
+from deblur_cli.simulate.everyday import draw_blur, everyday_shot
 from deblur_cli.simulate.graphics import lettering, log_uniform
 from deblur_cli.simulate.processing import compressed
 
 SIDE = 96
 EXTENTS = (5.0, 70.0)
-STAMPED_SHARE = 0.6
+STAMPED_SHARE, STREAKED_SHARE = 0.45, 0.45
+# Taking a light for a stamp leaves it smeared, and hides the best evidence of the blur.
+FALSE_ALARM_COST = 3.0
 # A stamp that changes the picture less than this is not seen, and does no harm.
 FAINTEST = 0.03
 
@@ -56,6 +61,8 @@ class StampTask(PooledTask):
         rng = self.rng
         shot = everyday_shot(rng, self.sources, (SIDE,) * 2, EXTENTS, 0.06, 0.15, overlay_share=0)
         picture, opacity = shot.blurred, np.zeros((SIDE, SIDE), np.float32)
+        if rng.random() < STREAKED_SHARE:
+            picture = self._with_streaks(picture)
         if rng.random() < STAMPED_SHARE and shot.covariance[..., ::2].sum(axis=2).mean() > 1.5:
             opacity = self._stamp()
             colour = np.maximum(rng.random(3) ** 2, np.eye(3)[rng.integers(3)])
@@ -66,8 +73,25 @@ class StampTask(PooledTask):
             )
             opacity = opacity * (np.abs(change).max(axis=2) > FAINTEST)
         picture = to_colour(to_grey(picture)) if rng.random() < 0.1 else picture
-        truth = resize(cv2.dilate(np.asarray(opacity > 0.1, "f4"), np.ones((3, 3))), (SIDE // 2,) * 2)
+        truth = resize(
+            cv2.dilate(np.asarray(opacity > 0.1, "f4"), np.ones((3, 3))), (SIDE // 2,) * 2
+        )
         return [(to_planes(picture).astype(np.float16), truth[None])]
+
+    def _with_streaks(self, picture: Array) -> Array:
+        """A shake writes with every lamp, and its scribbles look much like letters."""
+        rng, lamps = self.rng, np.zeros_like(picture)
+        kernel = kernel_at(draw_blur(rng, (1, 1), rng.uniform(8, 50), 0, 0.1)[0], np.s_[0:1, 0:1])
+        power, row = log_uniform(rng, 0.3, 12) / kernel.max(), rng.uniform(0, SIDE)
+        for _ in range(round(log_uniform(rng, 1, 25))):
+            place = int(rng.integers(SIDE)), int(rng.normal(row, rng.choice([5, 40])))
+            radius = int(rng.choice([0, 0, 1, 2, 3]))
+            colour = rng.uniform(rng.random() ** 2, 1, 3) * power * log_uniform(rng, 0.2, 2)
+            cv2.circle(lamps, place, radius, (colour / (1 + radius)).tolist(), -1)
+        light = to_linear(picture) * log_uniform(rng, 0.05, 1) + convolve(lamps, kernel)
+        picture = to_encoded(light.clip(0, 1))
+        picture += rng.choice([0, rng.random()]) * (picture - cv2.GaussianBlur(picture, (0, 0), 1))
+        return compressed(picture, int(rng.choice([0, int(rng.integers(75, 99))])))
 
     def _stamp(self) -> Array:
         rng, size = self.rng, round(log_uniform(self.rng, 11, 100))
@@ -88,7 +112,8 @@ class StampTask(PooledTask):
         found = output > 0
         figures = {"recall": (found * truth).sum() / (truth.sum() + 1)}
         figures["precision"] = (found * truth).sum() / (found.sum() + 1)
-        return functional.binary_cross_entropy_with_logits(output, truth), figures
+        cost = 1 + (FALSE_ALARM_COST - 1) * (truth.amax((2, 3), True) == 0)
+        return functional.binary_cross_entropy_with_logits(output, truth, cost), figures
 
     def exports(self) -> dict[str, Export]:
         return {"stamps": Export(self.finder, {"colour": torch.rand(1, 3, 64, 64)})}
