@@ -52,6 +52,7 @@ class Case:
             return run("benchmarks.baselines", self.call.__name__, *inputs, OUTPUT / "0.jpg")
         output = {
             "eval": [],
+            "inspect": [],
             "synth": ["-o", OUTPUT, "--format", "jpeg"],
             "learn-weights": ["-o", OUTPUT / "weights.yaml"],
         }.get(self.words.split()[0], ["-o", OUTPUT])
@@ -97,6 +98,9 @@ CASES = {
     **{f"blind-{prior}": _blind(prior=prior) for prior in get_args(PriorName)},
     "blind-tv": _blind(final_prior="tv"),
     "blind-nonuniform": _blind("roll", motion="nonuniform"),
+    "blind-uniform": _blind(motion="uniform"),
+    "blind-local": _blind(motion="local"),
+    "inspect": Case("inspect", ("blurred",), deblur_cli.inspect_picture),
     "nonblind-learned": _nonblind("learned"),
     "nonblind-tv": _nonblind("tv"),
     "nonblind-skimage-rl": Case("", KNOWN, baselines.richardson_lucy),

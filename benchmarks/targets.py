@@ -5,11 +5,12 @@ from functools import cache, partial
 
 import cv2
 import numpy as np
+from skimage.restoration import richardson_lucy
 
 import deblur_cli
 from benchmarks import baselines
 from benchmarks.cases import CASES
-from benchmarks.measure import CommandError, print_header, print_row, run, warm_seconds
+from benchmarks.measure import CommandError, print_header, print_row, run, timed, warm_seconds
 from benchmarks.scenes import Inputs
 from deblur_cli.blind.uniform.search import final_fit
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, Weights
@@ -18,6 +19,7 @@ from deblur_cli.pair.ogmm.rounds import farneback_flow
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings
+from deblur_cli.simulate.emission import detect, filaments, moffat, stars
 from tests import ogmm_oracle
 
 SMALL, VGA = Inputs(255, 255, grey=True), Inputs(640, 480)
@@ -117,6 +119,42 @@ def against_richardson_lucy():
     yield Reading("nonblind-tv, time over 40 Richardson-Lucy steps", ours / theirs, 1, "x")
 
 
+def local_field(inputs):
+    local, uniform = (_command(name, inputs) for name in ("blind-local", "blind-uniform"))
+    size = f"{inputs.width}x{inputs.height} colour"
+    yield Reading(f"blind-uniform, {size}", uniform.seconds, np.inf, "s")
+    yield Reading("blind-local, time over that", local.seconds / uniform.seconds, 2, "x")
+    yield Reading("blind-local", local.gigabytes, 3, "GB")
+
+
+def poisson(draw, brightest):
+    """Beside Richardson-Lucy stopped by the truth, at up to 200 steps, and timed for only those."""
+    rng, kernel, inner = np.random.default_rng(7), moffat(3.5), np.s_[30:-30, 30:-30]
+    scene = draw(rng, (512, 512), brightest) + 50
+    shot = detect(rng, scene, kernel).clip(0)
+
+    def error(image):
+        return 20 * np.log10(np.std((image - scene)[inner]))
+
+    seconds, ours = timed(deblur_cli.deconvolve, shot, kernel)
+    rounds = (1, 2, 4, 8, 15, 25, 40, 60, 90, 130, 200)
+    tries = [timed(partial(richardson_lucy, clip=False), shot, kernel, n) for n in rounds]
+    their_seconds, theirs = min(tries, key=lambda each: error(each[1]))
+    what = f"Poisson prior on {draw.__name__}"
+    yield Reading(
+        f"{what}, lead over Richardson-Lucy", error(theirs) - error(ours.image), 0, "dB", True
+    )
+    yield Reading("the same, time over its", seconds / their_seconds, 1, "x")
+
+
+def inspection():
+    pictures = Inputs(1224, 816, count=20)
+    seconds = _command("inspect", pictures, "folder").seconds / pictures.count
+    yield Reading("inspect, a picture of 1 MP in a folder", seconds, 0.2, "s")
+    (picture,) = CASES["inspect"].arrays(COLOUR_24MP.folder())
+    yield Reading("inspect, 24 MP once decoded", timed(CASES["inspect"].call, picture)[0], 1, "s")
+
+
 def learning():
     usage = CASES["learn-weights"].run(Inputs(481, 321, count=200).folder(), "folder")
     yield Reading("learn-weights, both stages, 200 pictures", usage.seconds, 15 * 60, "s")
@@ -145,6 +183,11 @@ TARGETS = {
     "blind-800": partial(whole_command, "blind-gradient", GREY_800, 2.8),
     "blind-3mp": partial(whole_command, "blind-gradient", GREY_3MP, 8),
     "blind-roll": partial(whole_command, "blind-nonuniform", Inputs(800, 800, blur="roll"), 12),
+    "local-1mp": partial(local_field, Inputs(1224, 816)),
+    "local-24mp": partial(local_field, COLOUR_24MP),
+    "poisson-stars": partial(poisson, stars, 3e5),
+    "poisson-filaments": partial(poisson, filaments, 600),
+    "inspect": inspection,
     "six-terms": six_terms,
     "nonblind-tv": against_richardson_lucy,
     "nonblind-small": partial(in_process, "nonblind-learned", 0.25),

@@ -6,6 +6,11 @@ import cv2
 import numpy as np
 
 from deblur_cli import Photo, read_photo, write_photo
+from deblur_cli.files.photo.metadata.colour import profile
+from deblur_cli.files.photo.model import Metadata
+
+# Without a profile, floats are taken for linear light.
+ENCODED = Metadata(profile(Metadata(), is_grey=False, even_srgb=True))
 
 
 def _sample(package, path, scale):
@@ -42,4 +47,4 @@ def write_pictures(folder):
     for name, pixels in pictures.items():
         write_photo(folder / f"{name}.png", Photo(pixels))
         if pixels.max() > 1.01:
-            write_photo(folder / f"{name}.tif", Photo(pixels, np.dtype(np.float32)))
+            write_photo(folder / f"{name}.tif", Photo(pixels, np.dtype(np.float32), None, ENCODED))

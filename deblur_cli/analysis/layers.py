@@ -15,15 +15,20 @@ from deblur_cli.networks.constants import CLIPPED
 
 SMALLEST_SIDE = 32
 # A milder blur, in pixels of deviation, shows too little to be placed, and harms little.
-LEAST_SPREAD = 1.0
+LEAST_SPREAD = 1.2
 # A blur that is given is somewhere: its best places count as at least this sure, in log odds.
 BEST_SHARE, BEST_LOG_ODDS = 0.9, 3.0
 # Camera blur is everywhere, except in parts with places of these log odds, out to the second.
 ABSENT, ABSENT_RIM = -3.0, 0.0
 # The share of such a part's change that those places must hold.
 ABSENT_CORE = 0.15
-# And how many times the rest's unexplained detail.
-ABSENT_DETAIL = 1.8
+# They hold more unexplained detail than where the blur fits: by this factor over the root of the
+# part's share of the frame, down to a small one.
+ABSENT_DETAIL, SMALL_SHARE = 1.4, 0.03
+# A part with more of all the detail than this is what the blur was given for.
+MOST_ABSENT = 0.985
+# Once this share of the frame lacks the blur, the rest needs these log odds to have it.
+MUCH_ABSENT, DOUBTED = 0.3, 1.3
 # What lying inside a subject's outline adds to the log odds, and what each deviation of the blur
 # outside it takes.
 INSIDE, FALL = 1.5, 0.9
@@ -76,12 +81,17 @@ def find_layers(
     if outline is not None:
         is_outside = resize(outline, odds.shape) <= 0.5 * outline.max()
         away = cv2.distanceTransform(is_outside.view(np.uint8), cv2.DIST_L2, 5) / max(deviation, 3)
-    samples, weights = odds[::4, ::4], (stake / (1 + away) ** 4)[::4, ::4]
+    samples, weights = (
+        odds[::4, ::4],
+        ((1 if outline is None else stake) / (1 + away) ** 4)[::4, ::4],
+    )
     best = np.quantile(samples, BEST_SHARE, weights=weights, method="inverted_cdf")
     odds += max(0, BEST_LOG_ODDS - best)
     if outline is None:
         is_lit = resize(to_grey(picture), odds.shape) > CLIPPED
-        absent = chance(-2 * odds) * _absent_parts(odds, stake, unexplained, is_lit)
+        parts = _absent_parts(odds, stake, unexplained, is_lit)
+        odds = odds - DOUBTED * min(1, float(parts.mean()) / MUCH_ABSENT)
+        absent = chance(-2 * odds) * (1 if parts.mean() > MUCH_ABSENT / 2 else parts)
     else:
         absent = chance(np.minimum(FALL * away, 20) - assurance - odds)
         in_front -= INSIDE + away
@@ -117,6 +127,10 @@ def _absent_parts(odds: Array, stake: Array, unexplained: Array, is_lit: Array) 
         np.bincount(parts.ravel(), plane.ravel(), count)
         for plane in (stake, stake * core, stake * core * unexplained)
     )
-    usual = np.sum(unexplained * stake * (parts == 0)) / (np.sum(stake * (parts == 0)) + 1e-12)
-    is_absent = (sure > ABSENT_CORE * whole) & (detail > ABSENT_DETAIL * usual * sure)
+    fitting = stake * (odds > BEST_LOG_ODDS - 0.5)
+    usual = np.sum(unexplained * fitting) / (fitting.sum() + 1e-12)
+    shares = np.bincount(parts.ravel(), minlength=count) / parts.size
+    needed = ABSENT_DETAIL / np.sqrt(np.maximum(shares, SMALL_SHARE))
+    is_absent = (sure > ABSENT_CORE * whole) & (detail > needed * usual * sure)
+    is_absent &= whole < MOST_ABSENT * whole.sum()
     return cv2.dilate(is_absent[parts].view(np.uint8), np.ones((5, 5), np.uint8))

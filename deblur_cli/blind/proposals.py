@@ -25,8 +25,10 @@ SMALLEST_SIDE_FOR_FIELD = 96
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -2.2
-# The same for local kernels: the least odds of the best kernel, and a rough field's least lead.
-LEAST_FIELD_LOG_ODDS, LEAST_LEAD = -1.5, 0.05
+# Where the best kernel has lower log odds of improving the picture, more freedom seldom helps.
+HOPELESS_LOG_ODDS = -1.5
+# A rough field is refined only if it leads by this much.
+LEAST_LEAD = 0.05
 # Local kernels can fit whatever poses can, and the scene's own patterns besides. So they must
 # beat poses by this share of what those gained.
 POSES_HEAD_START = 0.3
@@ -116,7 +118,7 @@ def propose_poses(
     measured = scorer.features(best)
     is_last_hope = kernels.log_odds < 0 < min(measured["blurred"], measured["motion"])
     optional = settings.motion == "auto" and not is_last_hope
-    if optional and kernels.zeros > CONVINCING_ZEROS:
+    if optional and (kernels.zeros > CONVINCING_ZEROS or kernels.log_odds < HOPELESS_LOG_ODDS):
         return None
     from deblur_cli.blind.poses.search import PoseSearch  # SciPy is slow to import
 
@@ -172,7 +174,7 @@ def propose_field(
     As for one kernel, the search runs on the stored values until the tone is chosen.
     """
     best, analysis = kernels.candidates[0], kernels.scene.analysis
-    is_hopeless = settings.motion == "auto" and rival.log_odds < LEAST_FIELD_LOG_ODDS
+    is_hopeless = settings.motion == "auto" and rival.log_odds < HOPELESS_LOG_ODDS
     is_small = min(kernels.scene.shape) < SMALLEST_SIDE_FOR_FIELD
     if settings.motion not in ("auto", "local") or is_hopeless or is_small:
         return None

@@ -10,7 +10,7 @@ from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.core.tiling import Window
-from deblur_cli.files.photo.metadata import colour
+from deblur_cli.files.photo.metadata import colour, stack
 from deblur_cli.files.photo.model import Photo
 from deblur_cli.settings.nonblind import NonblindSettings
 
@@ -36,7 +36,10 @@ class Shot:
         """The values and the settings in which the engine restores what `settings` ask for."""
         tone, prior, as_stored = settings.tone, settings.final_prior, settings.tone == "encoded"
         if self.photo.is_linear:
-            as_stored = prior == "poisson" or (prior == "auto" and is_emission(self.photo.pixels))
+            is_measured = stack.is_measurement(self.photo.metadata) or is_emission(
+                self.photo.pixels
+            )
+            as_stored = prior == "poisson" or (prior == "auto" and is_measured)
             tone, prior = ("encoded", "poisson") if as_stored else ("linear", prior)
         prior = "learned" if prior == "auto" else prior
         chosen = settings.model_copy(update={"tone": tone, "final_prior": prior})

@@ -6,7 +6,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from fixtures import QUICK, camera_exif
+from fixtures import QUICK, camera_exif, save
 from PIL import Image
 from PIL.ExifTags import Base
 
@@ -48,6 +48,33 @@ def test_raw_is_developed_to_linear_16_bit(deblur, photograph):
 
     deblur("nonblind", "shot.dng", "gaussian:0.3", "-o", "shot.jpg")
     assert np.abs(read_photo("shot.jpg").pixels - to_encoded(light)).mean() < 0.03
+
+
+def test_raw_has_a_fixed_exposure_and_a_linear_profile(deblur, photograph):
+    means = []
+    for peak in (0.5, 0.85):
+        light = photograph**2.2 / 3
+        light[:8, :8] = peak
+        save_dng("shot.dng", light)
+        deblur("nonblind", "shot.dng", "gaussian:0.3", "-o", "out.tif", "--overwrite")
+        result = read_photo("out.tif")
+        assert result.metadata.icc and result.is_linear
+        means.append(result.pixels[20:].mean())
+    assert means[0] == pytest.approx(means[1], rel=0.002)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_heic_is_written_when_asked_with_its_metadata(deblur, photograph, dtype):
+    save("in.png", photograph, dtype, camera_exif(seconds=0.25))
+    command = ("nonblind", "in.png", "gaussian:0.3", *QUICK, "--format", "heic")
+    assert deblur(*command, "-o", "usual/").exit_code == 0
+    deblur(*command, "-o", "small/", "--quality", 30)
+    result = read_photo("usual/in.heic")
+    assert result.dtype == dtype and np.abs(result.pixels - photograph).mean() < 0.01
+    assert exposure(result.metadata.exif).seconds == 0.25 and b"deblur" in result.metadata.xmp
+    assert Path("small/in.heic").stat().st_size < Path("usual/in.heic").stat().st_size / 2
+    deblur("blind-deblur", "usual/in.heic", "-o", "sharp/", "--format", "heic")
+    assert Path("sharp/in.heic").read_bytes() == Path("usual/in.heic").read_bytes()
 
 
 def test_heic_keeps_depth_and_exif_and_is_upright(deblur, photograph):

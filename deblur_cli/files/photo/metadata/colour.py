@@ -111,7 +111,9 @@ def for_srgb_curve(pixels: Array, metadata: Metadata) -> tuple[Array, Metadata]:
         import imagecodecs
 
         srgb = imagecodecs.cms_profile("srgb")
-        pixels = imagecodecs.cms_transform(np.ascontiguousarray(pixels), metadata.icc, srgb)
+        pixels = imagecodecs.cms_transform(
+            np.ascontiguousarray(pixels), metadata.icc, srgb, colorspace="rgb", outcolorspace="rgb"
+        )
     else:
         pixels = to_encoded(pixels)
     code = metadata.colour_code and (metadata.colour_code[0], SRGB)
