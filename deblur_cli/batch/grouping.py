@@ -2,15 +2,15 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path, PurePath
 
-from deblur_cli.batch.plan import Job, Request, find_jobs
+from deblur_cli.batch.plan import Job, Request, find_jobs, find_pictures
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.pair_list import LIST_SUFFIXES, read_pair_list
 from deblur_cli.files.disk import FileError, check_exists, is_special
-from deblur_cli.files.folders import list_files
 from deblur_cli.files.photo.decode import read_header
 from deblur_cli.files.photo.formats import RAW_SUFFIXES
 
@@ -20,7 +20,10 @@ MAX_GAP_SECONDS = 10
 MIN_EXPOSURE_RATIO = 1.9
 
 
-def find_pairs(source: Path, noisy: Path | None, to: Request) -> list[Job]:
+def find_pairs(sources: Sequence[Path], to: Request) -> list[Job]:
+    if len(sources) > 2:
+        return _by_exif(sources, to)
+    source, noisy = sources[0], sources[1] if len(sources) == 2 else None
     check_exists(source)
     if noisy:
         check_exists(noisy)
@@ -28,7 +31,7 @@ def find_pairs(source: Path, noisy: Path | None, to: Request) -> list[Job]:
             raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
         return find_jobs([source], noisy, to)
     if source.is_dir():
-        return _by_exif(source, to)
+        return _by_exif(sources, to)
     if source.suffix.lower() in LIST_SUFFIXES:
         return _from_list(source)
     raise SettingsError("give the noisy shot too; alone, BLURRED must be a folder or a CSV list")
@@ -57,33 +60,35 @@ class _Exposure:
     start: float
     name: Path
     seconds: float
+    path: Path
 
 
-def _by_exif(folder: Path, to: Request) -> list[Job]:
+def _by_exif(sources: Sequence[Path], to: Request) -> list[Job]:
     from deblur_cli.files.photo.exif import exposure
 
     jobs = []
     # A camera that saves RAW beside JPEG shoots two series.
     series: dict[tuple[Path, bool], list[_Exposure]] = defaultdict(list)
-    for name in list_files(folder, leave_out=to.folders):
+    for job in find_pictures(sources, to.folders):
+        name, path = job.name, job.inputs[0]
         try:
-            found = exposure(read_header(folder / name).exif)
+            found = exposure(read_header(path).exif)
         except FileError as error:
-            jobs.append(Job(name, (folder / name,), str(error)))
+            jobs.append(Job(name, (path,), str(error)))
             continue
         if found:
-            shot = _Exposure(found.taken.timestamp(), name, found.seconds)
-            series[name.parent, name.suffix.lower() in RAW_SUFFIXES].append(shot)
+            shot = _Exposure(found.taken.timestamp(), name, found.seconds, path)
+            series[path.parent, name.suffix.lower() in RAW_SUFFIXES].append(shot)
         else:
-            log.warning("%s: left out; its EXIF has no time or no exposure time", folder / name)
+            log.warning("%s: left out; its EXIF has no time or no exposure time", path)
 
     for shots in series.values():
         pairs = _neighbours(sorted(shots))
-        jobs += [Job(long.name, (folder / long.name, folder / short.name)) for long, short in pairs]
+        jobs += [Job(long.name, (long.path, short.path)) for long, short in pairs]
         for shot in sorted(set(shots).difference(*pairs)):
-            log.warning("%s: left out; no other exposure was taken with it", folder / shot.name)
+            log.warning("%s: left out; no other exposure was taken with it", shot.path)
     if all(job.problem for job in jobs):
-        raise FileError(f"{folder}: EXIF shows no pairs; give two folders or a CSV list")
+        raise FileError(f"{sources[0]}: EXIF shows no pairs; give two folders or a CSV list")
     return sorted(jobs, key=lambda job: job.name)
 
 

@@ -14,8 +14,7 @@ from deblur_cli.settings.model import Settings
 
 
 @click.command()
-@click.argument("blurred", type=PATH)
-@click.argument("noisy", type=PATH, required=False)
+@click.argument("shots", type=PATH, nargs=-1, required=True, metavar="BLURRED [NOISY]...")
 @output_options
 @click.option(
     "--debug-dir", type=PATH, help="Write each step's pictures and flow into this folder."
@@ -23,8 +22,7 @@ from deblur_cli.settings.model import Settings
 @settings_options(["pair", "ogmm"], ["pair.method", "pair.gain", "pair.bias", "pair.gamma"])
 @worker_options(cluster=True)
 def command(
-    blurred: Path,
-    noisy: Path | None,
+    shots: tuple[Path, ...],
     debug_dir: Path | None,
     request: Request,
     settings: Settings,
@@ -32,8 +30,8 @@ def command(
 ) -> None:
     """Fuse a BLURRED long exposure with a NOISY short one of the same scene.
 
-    Give two files, two folders matched by name, one CSV list of pairs, or one camera folder to
-    be paired by EXIF time and exposure.
+    Give two files, two folders matched by name, one CSV list of pairs, or a camera folder or more
+    than two files, to be paired by EXIF time and exposure.
 
     \b
     Examples:
@@ -45,11 +43,11 @@ def command(
     from deblur_cli.workflows.restore import restore_pair
 
     request = replace(request, debug_dir=debug_dir, takes_pages=False)
-    jobs = find_pairs(blurred, noisy, request)
+    jobs = find_pairs(shots, request)
     run(
         partial(restore_pair, settings),
         jobs,
-        [blurred],
+        shots,
         request,
         settings,
         workers,
