@@ -105,7 +105,7 @@ def test_tone_comes_from_the_file(deblur, photograph, name, dtype, gamma, metada
 @pytest.mark.parametrize("metadata", [Metadata(), Metadata(icc=profile(1.0))])
 def test_linear_data_look_right_as_jpeg(deblur, photograph, metadata):
     write_photo("in.tif", Photo(to_linear(photograph), np.dtype("f4"), metadata=metadata))
-    deblur("nonblind", "in.tif", "disk:1", "-o", "out.jpg", *QUICK)
+    deblur("nonblind", "in.tif", "disk:2", "-o", "out.jpg", *QUICK)
     result = read_photo("out.jpg")
     assert not result.is_linear
     assert result.pixels.mean() == pytest.approx(photograph.mean(), abs=0.01)

@@ -24,7 +24,7 @@ from deblur_cli.blind.scene import Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.blur import Blur, VaryingBlur, reframed
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
-from deblur_cli.core.kernels import exactly_centred
+from deblur_cli.core.kernels import covariance, exactly_centred, principal_deviations
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
 from deblur_cli.errors import NoCredibleKernelError
@@ -42,6 +42,8 @@ LEAST_LOG_ODDS = -2.0
 SUBJECT_CONFIDENCE = 0.1
 # The likeliest part of a picture is tried as a subject, so it needs better odds than the whole.
 SUBJECT_LOG_ODDS = 2.0
+# Its blur is this many times as long as wide, and at most this far under the map's sizes.
+TRAIL_ELONGATION, TRAIL_SHORTFALL = 2.2, 0.6
 # Under these, the mild mix for depth of field is the better attempt, whatever the blur.
 HARMFUL_LOG_ODDS = -1.0
 
@@ -97,7 +99,7 @@ def deblur_blind(
     choose = partial(_choose, tone, settings, weights.kernel, progress)
     is_whole, chosen = frame.mask is None and not settings.region, None
     subject = subject_part(frame, analysis, settings)
-    if subject and (found := choose(subject.analysis, False)).log_odds > SUBJECT_LOG_ODDS:
+    if subject and _is_trail(found := choose(subject.analysis, False)):
         # The camera may have moved as well.
         whole = choose(part.analysis, False) if is_whole and log_odds > 0 else None
         if whole and whole.log_odds > SUBJECT_LOG_ODDS and not whole.has_sharp_subject:
@@ -132,6 +134,17 @@ def deblur_blind(
     image, prior = frame.pasted(restored.image), restored.final_prior
     blur = reframed(blur, frame.whole.shape, frame.window)
     return BlindResult(image, blur, "deblurred", tone, confidence, share, prior)
+
+
+def _is_trail(found: Proposals) -> bool:
+    """Upright things that are out of focus look smeared one way too. Their kernel is round, or
+    explains only a small part of what the map shows."""
+    best = found.candidates[0]
+    long, short = principal_deviations(*covariance(best.kernel))
+    shorter = found.scorer.features(best)["shorter"]
+    log.debug("the part's blur: deviations %.1f and %.1f, %.2f under the map's", long, short, shorter)
+    is_like = long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL
+    return bool(found.log_odds > SUBJECT_LOG_ODDS and is_like)
 
 
 def _is_depth_of_field(forced: Proposals) -> bool:

@@ -69,11 +69,19 @@ def _tone_stated(photo: Photo, form: Format) -> Photo:
     is_stated = colour.states_curve(metadata)
     # In 8 bits it would be dark and banded; lossy codecs spend their bits by sRGB's curve.
     if _stored_type(photo.dtype, form).itemsize == 1 or form.is_lossy:
-        levels = Levels() if is_stated else Levels.of(photo.visible)  # counts have no white
+        levels = Levels() if is_stated else _levels_of_counts(photo)
         pixels, metadata = colour.for_srgb_curve(levels.normalise(pixels), metadata)
     elif not is_stated and form.name not in (photo.format_name, "tiff"):
         metadata = replace(metadata, colour_code=colour.LINEAR_SRGB)
     return replace(photo, pixels=pixels, metadata=metadata)
+
+
+def _levels_of_counts(photo: Photo) -> Levels:
+    """Counts have no white, and a few sharpened peaks must not set one. Most floats have 1."""
+    visible = photo.visible
+    bright = float(np.quantile(visible.flat[:: visible.size // 250_000 + 1], 0.999))
+    has_white = photo.dtype.kind == "f" and 0.02 < bright < 2
+    return Levels() if has_white else Levels.of(np.minimum(visible, bright))
 
 
 def _quantised(photo: Photo, form: Format) -> pyvips.Image:
