@@ -142,7 +142,9 @@ def _is_trail(found: Proposals) -> bool:
     best = found.candidates[0]
     long, short = principal_deviations(*covariance(best.kernel))
     shorter = found.scorer.features(best)["shorter"]
-    log.debug("the part's blur: deviations %.1f and %.1f, %.2f under the map's", long, short, shorter)
+    log.debug(
+        "the part's blur: deviations %.1f and %.1f, %.2f under the map's", long, short, shorter
+    )
     is_like = long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL
     return bool(found.log_odds > SUBJECT_LOG_ODDS and is_like)
 

@@ -18,6 +18,8 @@ PARTLY_BLURRED = 0.3
 WHOLLY_BLURRED = 0.8
 # The map's log odds from which a picture is blurred. Rejecting a good capture costs the more.
 BLURRED_LOG_ODDS = 0.5
+# Behind a sharp subject, a soft ground is this much likelier than a panned one.
+SOFT_GROUND_LOG_ODDS = 2.0
 # A line is this many of its deviations long, and a disk this many wide.
 EXTENTS = {"motion": 12**0.5, "subject": 12**0.5, "defocus": 4.0}
 MAP_SIDE = 160
@@ -62,7 +64,7 @@ def inspect_picture(image: Array) -> Inspection:
     kind: Literal["motion", "defocus", "subject"] = "defocus"
     if has_subject and not is_blurred:
         kind, weight = "subject", weight * np.hypot(places.cos, places.sin) ** 2 + 1e-12
-    elif np.average(places.motion, weights=weight) > 0:
+    elif np.average(places.motion, weights=weight) > (0 if is_blurred else SOFT_GROUND_LOG_ODDS):
         kind = "motion"
     size = EXTENTS[kind] * np.expm1(np.average(places.long, weights=weight)) * blur_map.unit
     verdict: Verdict = "blurred" if is_blurred else "partly-blurred"

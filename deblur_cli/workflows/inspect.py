@@ -30,7 +30,7 @@ from deblur_cli.workflows.shot import Shot
 
 WORST_FIRST = ("failed", "blurred", "partly-blurred", "sharp")
 COLUMNS = ("kind", "size", "blurred_share", "confidence", "advice")
-TINT, TINT_OPACITY, TINTED_SIDE = (1.0, 0.1, 0.6), 0.55, 1100
+TINT, TINT_OPACITY, TINTED_SIDE = (1.0, 0.1, 0.6), 0.35, 1100
 
 
 def inspect_files(

@@ -15,6 +15,7 @@ from deblur_cli.blind.cepstrum import cepstrum_of
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array, resize
 from deblur_cli.core.filling import softened
+from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import line_kernel, recentred
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ SIDE, TRAILS = 512, (6, 28)
 LENGTH_ERROR, HEADING_ERROR = 2.2, 0.4
 # The depth of a trail's dip in the cepstrum, times the root of the subject's area.
 LEAST_DEPTH = 5.0
+# Sharp rails before soft posts look just like a motion. Only oblique edges can tell them apart.
+LEAST_OBLIQUE = 0.12
 
 
 class Trail(NamedTuple):
@@ -69,13 +72,25 @@ def moving_subject(analysis: Analysis) -> Array | None:
     if kept.mean() < LEAST_SHARE or _edge_share(kept) > MOST_EDGE:
         return None
     outline = np.asarray(kept, np.float32)
-    depth = _depth_of_zeros(Analysis(pixels), outline[box], trail)
+    part = Analysis(pixels)
+    if _oblique_share(part.grey[0], outline[box], trail.heading) < LEAST_OBLIQUE:
+        return None
+    depth = _depth_of_zeros(part, outline[box], trail)
     log.debug("a part of %.2f of the frame moved; its zeros are %.1f deep", kept.mean(), depth)
     return cv2.resize(outline, (width, height)) if depth > LEAST_DEPTH else None
 
 
 def _edge_share(outline: Array) -> float:
     return float(np.concatenate([outline[0], outline[-1], outline[:, 0], outline[:, -1]]).mean())
+
+
+def _oblique_share(grey: Array, outline: Array, heading: float) -> float:
+    """Of the edges' energy: a half if they run every way, 0 if only along and across `heading`."""
+    across, down = gradient(np.pad(softened(grey, 2), 1, "edge"))
+    energy, angle = (plane[1:-1, 1:-1] for plane in cv2.cartToPolar(across, down))
+    return float(
+        np.average(np.sin(2 * (angle - heading)) ** 2, weights=energy**2 * outline + 1e-12)
+    )
 
 
 def _mapped_trail(analysis: Analysis) -> Trail | None:
