@@ -20,6 +20,7 @@ from deblur_cli.files.kernel.note import SavedBlur
 from deblur_cli.files.kernel.saved import encode_kernel
 from deblur_cli.files.photo.decode import read_photo
 from deblur_cli.files.photo.exif import focal_length_pixels
+from deblur_cli.simulate.blur import pose_blur
 
 ROLL = PoseWeights(np.outer(np.linspace(-1, 1, 9), (0, 0, 0.02)), np.full(9, 1 / 9), (192, 256))
 NONBLIND = ("nonblind", "in.png", "k.csv", *QUICK)
@@ -135,8 +136,10 @@ def test_a_failed_write_keeps_the_old_file(deblur, monkeypatch, error, code, wor
 
 
 @pytest.mark.parametrize("blur", [KERNEL, ROLL], ids=["kernel", "poses"])
-def test_a_preview_is_a_crop_of_the_result(deblur, monkeypatch, blur):
+def test_a_preview_is_a_crop_of_the_result(deblur, monkeypatch, photograph, blur):
     monkeypatch.setattr(preview, "PREVIEW_SIDE", 96)
+    if blur is ROLL:
+        save("in.png", pose_blur(photograph, ROLL))
     Path("k.csv").write_bytes(encode_kernel(SavedBlur(blur), Path("k.csv")))
     deblur(*NONBLIND, "-o", "whole.png")
     result = deblur(*NONBLIND, "-o", "crop.png", "--preview-at", "250,60", "--json")

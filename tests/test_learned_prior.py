@@ -7,7 +7,7 @@ import pytest
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.metrics import psnr
-from deblur_cli.nonblind import deconvolve, engine
+from deblur_cli.nonblind import deconvolve, photographic
 from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.simulate.blur import convolve, pose_blur
 from deblur_cli.simulate.sensor import capture, gaussian_noise
@@ -113,6 +113,6 @@ def test_smoothness_trades_grain_for_smoothness(photograph):
 def test_very_wide_poses_are_undone_at_a_reduced_size(photograph, monkeypatch):
     monkeypatch.setattr("deblur_cli.nonblind.photographic.AMPLE_REACH", 7)
     poses = shake_poses(np.random.default_rng(3), photograph.shape, 15, 2)
-    assert engine._resolved_scale(poses, NonblindSettings()) < 0.8
+    assert photographic._resolved_scale(poses, NonblindSettings()) < 0.8
     blurred = pose_blur(photograph, poses)
     assert psnr(restored(blurred, poses), photograph) > psnr(blurred, photograph) + 4

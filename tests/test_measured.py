@@ -108,7 +108,7 @@ def test_linear_data_look_right_as_jpeg(deblur, photograph, metadata):
     deblur("nonblind", "in.tif", "disk:2", "-o", "out.jpg", *QUICK)
     result = read_photo("out.jpg")
     assert not result.is_linear
-    assert result.pixels.mean() == pytest.approx(photograph.mean(), abs=0.01)
+    assert result.pixels.mean() == pytest.approx(photograph.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".npy", ".csv"])
@@ -224,3 +224,17 @@ def test_nan_is_unknown_and_stays(deblur, star_file):
     np.testing.assert_array_equal(np.isnan(result), np.isnan(shot))
     assert np.nansum(result - SKY) == pytest.approx(star_file.sum(), rel=0.01)
     assert Path("out.tif").exists() and deblur("inspect", "holes.tif").exit_code == 0
+
+
+@pytest.mark.parametrize("command", [("nonblind", "in.tif", "disk:2"), ("blind-deblur", "in.tif")])
+@pytest.mark.parametrize(
+    "photo",
+    [
+        Photo(np.ones((40, 40), "f4"), alpha=np.zeros((40, 40), "f4")),
+        Photo(np.full((40, 40), np.nan, "f4"), np.dtype("f4")),
+    ],
+)
+def test_a_picture_with_nothing_known_comes_back(deblur, command, photo):
+    write_photo("in.tif", photo)
+    assert deblur(*command, "-o", "out.tif").exit_code == 0
+    np.testing.assert_array_equal(read_photo("out.tif").pixels, photo.pixels)

@@ -28,5 +28,7 @@ def hot_pixels(picture: Array, kernel: Array, noise: float) -> Array:
 
 def _spikes(plane: Array) -> tuple[Array, Array]:
     """How far each pixel stands above its neighbours, and the range among those."""
-    highest = cv2.dilate(plane, RING)
-    return plane - highest, highest - cv2.erode(plane, RING)
+    highest, lowest = (
+        f(plane, RING, borderType=cv2.BORDER_REFLECT_101) for f in (cv2.dilate, cv2.erode)
+    )
+    return plane - highest, highest - lowest

@@ -84,6 +84,7 @@ def _restore(
     picture, levels, part = analysis.picture, analysis.levels, analysis.focused(layers.blurred)
     noise = effective_noise(part, blur)
     tone = choose_tone(part, [blur], noise) if settings.tone == "auto" else settings.tone
+    del part  # a copy of the picture, where only some of it is blurred
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
     on_white = is_white_a_ceiling(analysis, tone)
     name = "tv" if settings.final_prior == "tv" else "learned"

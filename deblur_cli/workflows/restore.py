@@ -58,6 +58,7 @@ def restore_blind(
 ) -> Restored:
     from deblur_cli.blind import deblur_blind
     from deblur_cli.blind.inspection import PARTLY_BLURRED
+    from deblur_cli.nonblind import deconvolve
 
     changes: dict[str, Any] = {}
     if settings.blind.focal_length is None and shot.photo.metadata.exif:
@@ -85,7 +86,11 @@ def restore_blind(
             shot.photo, "unchanged", False, result.status, verdict, identity, message=message
         )
     toned = settings.nonblind.model_copy(update={"tone": result.tone})
-    photo = _with_channels(shot, result.image, result.blur, toned, weights, more)
+    image = result.image
+    if result.tone == "encoded" and shot.is_recoded:  # the blur acted on the file's own values
+        shot, nonblind = shot.under(toned)
+        image = deconvolve(shot.pixels, result.blur, nonblind, weights, progress, **more).image
+    photo = _with_channels(shot, image, result.blur, toned, weights, more)
     # Saved so that it serves the whole picture.
     blur = reframed(result.blur, shot.frame, shot.window) if shot.window else result.blur
     return _restored("blind", photo, blur, result.tone, nonblind, verdict)
@@ -104,10 +109,9 @@ def restore_nonblind(
 
     saved, asked = shared or read_kernel(job.inputs[1]), settings.nonblind
     blur = _fitted(saved.blur, job, shot)
-    # A saved tone was chosen in sRGB's values, so only the user's keeps a file's own.
+    if asked.tone == "auto":
+        asked = asked.model_copy(update={"tone": saved.tone})
     shot, nonblind = shot.under(asked)
-    if nonblind.tone == "auto":
-        nonblind = nonblind.model_copy(update={"tone": saved.tone})
     more = _keywords(settings, job, shot)
     result = deconvolve(shot.pixels, blur, nonblind, weights, progress, **more)
     toned = asked.model_copy(update={"tone": result.tone})

@@ -45,7 +45,7 @@ def restore_batch(
         done = {at: replace(job, is_done=False) for at, job in enumerate(jobs) if job.is_done}
         if done:
             review = partial(review_job, request, max_megapixels)
-            earlier = run_jobs(review, [*done.values()], workers, max_megapixels)
+            earlier = run_jobs(review, [*done.values()], Workers(workers.jobs), max_megapixels)
             for at, outcome in zip(done, earlier, strict=True):
                 outcomes[at] = outcomes[at] if outcome.error else outcome
         page = render_page(request.title, outcomes, software(), request.settings)

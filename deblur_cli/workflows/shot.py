@@ -60,6 +60,10 @@ class Shot:
         ends = (encoded[0] - FARTHEST, encoded[-1] + FARTHEST)
         return np.r_[-FARTHEST, colour.SIGNAL, 1 + FARTHEST], np.r_[ends[0], encoded, ends[1]]
 
+    @property
+    def is_recoded(self) -> bool:
+        return not self.as_stored and (self.photo.is_linear or self._curve is not None)
+
     @cached_property
     def pixels(self) -> Array:
         """With what is not known filled in."""
