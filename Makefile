@@ -18,7 +18,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n logical --maxprocesses 4
 
 quality: .venv/installed-dev
 	$(BIN)/python -m quality $(ARGS)
