@@ -15,7 +15,7 @@ from deblur_cli.blind.local.depth import depth_field
 from deblur_cli.blind.parts import asked_part, subject_part
 from deblur_cli.blind.proposals import (
     Proposals,
-    field_handicap,
+    field_wins,
     propose_field,
     propose_kernels,
     propose_poses,
@@ -179,10 +179,7 @@ def _choose(
     if settings.motion == "auto":
         order.sort(key=lambda proposals: -proposals.score)
     if field := propose_field(kernels, order[0], tone, settings, progress):
-        wins = (
-            field.score > order[0].score + field_handicap(kernels, order[0])
-            or settings.motion == "local"
-        )
+        wins = settings.motion == "local" or field_wins(field, kernels, order[0])
         order.insert(0 if wins else 1, field)
     # One that beats "no blur" comes before one that does not.
     best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])

@@ -29,6 +29,8 @@ LEAST_POSE_LOG_ODDS = -2.2
 HOPELESS_LOG_ODDS = -1.5
 # A rough field is refined only if it leads by this much.
 LEAST_LEAD = 0.05
+# About the critic's own error, in its gain.
+CRITIC_TOLERANCE = 0.3
 # Local kernels can fit whatever poses can, and the scene's own patterns besides. So they must
 # beat poses by this share of what those gained.
 POSES_HEAD_START = 0.3
@@ -157,9 +159,12 @@ def pose_features(of_kernel: Features, trial: PoseWeights) -> Features:
     return {**of_kernel, "trial_roll": Candidate(trial, 0).log_roll}
 
 
-def field_handicap(kernels: Proposals, rival: Proposals) -> float:
-    """The further poses beat one kernel, the likelier it is that the camera really rolled."""
-    return max(LEAST_LEAD, POSES_HEAD_START * (rival.score - kernels.score))
+def field_wins(field: Proposals, kernels: Proposals, rival: Proposals) -> bool:
+    """A field may have grown from the map, whose agreement then proves little: the critic must not
+    object. And the further poses beat one kernel, the likelier it is that the camera rolled."""
+    ours, theirs = (p.scorer.features(p.candidates[0])["gain"] for p in (field, rival))
+    lead = max(LEAST_LEAD, POSES_HEAD_START * (rival.score - kernels.score))
+    return field.score > rival.score + lead and ours > theirs - CRITIC_TOLERANCE
 
 
 def propose_field(
