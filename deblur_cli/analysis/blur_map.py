@@ -69,10 +69,10 @@ class BlurMap:
     since finer pixels show the softness of every lens.
     """
 
-    def __init__(self, grey: Array) -> None:
+    def __init__(self, grey: Array, most_pixels: int = MOST_PIXELS) -> None:
         self.unit = max(1.0, grey.size / 1e6) ** 0.25
         self._shape = grey.shape
-        finest, self.rows, self.columns = self._finest(grey)
+        finest, self.rows, self.columns = self._finest(grey, most_pixels)
         self.scales = [finest]
         for octave in range(1, OCTAVES):
             grey = resize(grey, self._reduced(self.unit * 2**octave))
@@ -81,9 +81,9 @@ class BlurMap:
     def _reduced(self, factor: float) -> tuple[int, ...]:
         return tuple(max(1, round(side / factor)) for side in self._shape)
 
-    def _finest(self, grey: Array) -> tuple[Places, Array, Array]:
+    def _finest(self, grey: Array, most_pixels: int) -> tuple[Places, Array, Array]:
         shape = self._reduced(self.unit)
-        coverage = (MOST_PIXELS / math.prod(shape)) ** 0.5
+        coverage = (most_pixels / math.prod(shape)) ** 0.5
         spans = []
         for length, reduced in zip(self._shape, shape, strict=True):
             side = length if coverage >= 1 else min(length, round(TILE_SIDE * self.unit))

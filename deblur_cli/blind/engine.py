@@ -1,7 +1,7 @@
 """Blind deblurring from end to end: analyse, propose, choose, restore."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -86,6 +86,29 @@ def deblur_blind(
     analysis = Analysis(frame.image, from_camera)
     if not analysis.is_flat and analysis.blur_map.blurred_log_odds > 0:
         frame = frame.with_stamps(analysis.picture, analysis.blur_map.spread(0.5))
+    nonblind = with_chosen_prior(nonblind, frame.image)
+    unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
+    tone = unstated if nonblind.tone == "auto" else nonblind.tone
+    found = _estimate(frame, analysis, tone, settings, weights.kernel, progress)
+    if found.blur is None:
+        return found
+    toned = nonblind.model_copy(update={"tone": found.tone})
+    restored = restore(frame, analysis, found.blur, toned, weights, progress)
+    blur = reframed(found.blur, frame.whole.shape, frame.window)
+    return replace(
+        found, image=frame.pasted(restored.image), blur=blur, final_prior=restored.final_prior
+    )
+
+
+def _estimate(
+    frame: Frame,
+    analysis: Analysis,
+    tone: Tone | None,
+    settings: BlindSettings,
+    terms: Terms,
+    progress: Progress,
+) -> BlindResult:
+    """The verdict and the blur inside the borders, with the picture not yet restored."""
     part = asked_part(frame, analysis, settings)
     if part.analysis.is_flat:
         return BlindResult(frame.whole, None, "sharp", None, 1.0, 0.0)
@@ -93,10 +116,7 @@ def deblur_blind(
     log_odds, share = blur_map.blurred_log_odds, round(blur_map.blurred_share, 3)
     log.debug("the map gives log odds of %.1f for a blur, over %.0f%%", log_odds, 100 * share)
 
-    nonblind = with_chosen_prior(nonblind, frame.image)
-    unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
-    tone = unstated if nonblind.tone == "auto" else nonblind.tone
-    choose = partial(_choose, tone, settings, weights.kernel, progress)
+    choose = partial(_choose, tone, settings, terms, progress)
     is_whole, chosen = frame.mask is None and not settings.region, None
     subject = subject_part(frame, analysis, settings)
     if subject and _is_trail(found := choose(subject.analysis, False)):
@@ -122,18 +142,14 @@ def deblur_blind(
             blurred_share=share,
             confidence=round(1 - confidence, 3),
         )
-    blur, tone = chosen.candidates[0].whole(chosen.scene.shape), chosen.scene.tone
+    blur, used = chosen.candidates[0].whole(chosen.scene.shape), chosen.scene.tone
     if confidence < 0.5 and settings.motion in ("auto", "local") and _is_depth_of_field(chosen):
-        tone = "linear" if nonblind.tone == "auto" else nonblind.tone
-        blur = depth_field(Scene(chosen.scene.analysis, tone))
+        used = tone or "linear"
+        blur = depth_field(Scene(chosen.scene.analysis, used))
     elif not isinstance(blur, VaryingBlur):
         blur = exactly_centred(blur, settings.kernel_size)
     blur = part.placed(blur, analysis, bool(settings.region))
-    toned = nonblind.model_copy(update={"tone": tone})
-    restored = restore(frame, analysis, blur, toned, weights, progress)
-    image, prior = frame.pasted(restored.image), restored.final_prior
-    blur = reframed(blur, frame.whole.shape, frame.window)
-    return BlindResult(image, blur, "deblurred", tone, confidence, share, prior)
+    return BlindResult(frame.whole, blur, "deblurred", used, confidence, share)
 
 
 def _is_trail(found: Proposals) -> bool:

@@ -89,6 +89,10 @@ def propose_kernels(
     scene = Scene(analysis, "encoded", settings.kernel_size)
     in_light = Scene(analysis, "linear", settings.kernel_size) if tone != "encoded" else None
     rough, coarser = search(scene, in_light, settings, terms, progress)
+    if settings.motion == "local" and min(scene.shape) >= SMALLEST_SIDE_FOR_FIELD:
+        # The field needs only a start, and chooses the tone itself.
+        scene = in_light if in_light and tone else scene
+        return Proposals(scene, Scorer(scene, rough), rough[:1])
     if in_light:
         trial = refitted(in_light, rough[0], settings, terms)
         kernels = [rough[0].at(0).kernel, trial.at(0).kernel]

@@ -86,6 +86,7 @@ def difference_power(shape: Shape) -> tuple[Array, Array]:
     return (2 * np.sin(np.pi * across)) ** 2, (2 * np.sin(np.pi * down)) ** 2
 
 
+@lru_cache(maxsize=256)
 def _support(kernel_shape: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, ...]:
     taps = ((np.arange(n) - n // 2) % size for n, size in zip(kernel_shape, shape, strict=True))
     return np.ix_(*taps)

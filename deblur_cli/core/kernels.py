@@ -102,7 +102,8 @@ def recentred(kernel: Array, margin: int = 0, widest: int | None = None) -> Arra
         reach = np.minimum(reach, widest // 2)
     border = int(reach.max())
     (top, left), (height, width) = centre + border - reach, 2 * reach + 1
-    return normalised(np.pad(kernel, border)[top : top + height, left : left + width])
+    padded = cv2.copyMakeBorder(kernel, *(border,) * 4, cv2.BORDER_CONSTANT)  # np.pad is slow
+    return normalised(padded[top : top + height, left : left + width])
 
 
 def exactly_centred(kernel: Array, widest: int | None = None) -> Array:
