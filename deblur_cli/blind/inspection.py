@@ -17,7 +17,7 @@ PARTLY_BLURRED = 0.3
 # With more than this share soft, no part is in focus.
 WHOLLY_BLURRED = 0.8
 # The map's log odds from which a picture is blurred. Rejecting a good capture costs the more.
-BLURRED_LOG_ODDS = 0.5
+BLURRED_LOG_ODDS = 1.0
 # And the share that must be soft.
 MOSTLY_BLURRED = 0.6
 # Behind a sharp subject, a soft ground is this much likelier than a panned one.
@@ -26,7 +26,7 @@ SOFT_GROUND_LOG_ODDS = 2.0
 EXTENTS = {"motion": 12**0.5, "subject": 12**0.5, "defocus": 4.0}
 MAP_SIDE = 160
 # The finest scale is sampled by this many pixels: fewer than before a search, which costs far more.
-MOST_PIXELS = 500_000
+MOST_PIXELS = 750_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ def inspect_picture(image: Array) -> Inspection:
     inside[:] = chance(-blur_map.on_grid(inside.shape).sharp)
 
     has_subject = moving_subject(analysis) is not None
-    is_blurred = log_odds > BLURRED_LOG_ODDS and share > (WHOLLY_BLURRED if has_subject else MOSTLY_BLURRED)
+    is_blurred = log_odds > BLURRED_LOG_ODDS and share > (
+        WHOLLY_BLURRED if has_subject else MOSTLY_BLURRED
+    )
     confidence = float(chance(np.array(log_odds if is_blurred else -log_odds)))
     if not (is_blurred or has_subject or share > PARTLY_BLURRED):
         return Inspection("sharp", confidence, share, None, None, plane)
