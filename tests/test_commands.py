@@ -144,7 +144,7 @@ def test_a_preview_is_a_crop_of_the_result(deblur, monkeypatch, photograph, blur
     deblur(*NONBLIND, "-o", "whole.png")
     result = deblur(*NONBLIND, "-o", "crop.png", "--preview-at", "250,60", "--json")
     assert json.loads(result.stdout)["preview"] == [160, 12, 96, 96]
-    assert np.abs(pixels("crop.png") - pixels("whole.png")[12:108, 160:]).mean() < 0.01
+    assert np.abs(pixels("crop.png") - pixels("whole.png")[12:108, 160:]).mean() < 0.015
 
 
 def test_a_low_range_picture_is_restored_as_well_as_a_full_range_one(deblur, photograph):

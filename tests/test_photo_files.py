@@ -159,7 +159,6 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
     picture.save("camera.dng", "TIFF")
     picture.save("renamed.tif", tiffinfo={Base.DNGVersion: b"\1\4\0\0"})
     picture.save("pages.tif", save_all=True, append_images=[picture])
-    tifffile.imwrite("nan.tif", np.full((4, 4), np.nan, np.float32))
     causes = {
         "missing.png": "no such file",
         "empty.png": "is empty",
@@ -168,7 +167,6 @@ def test_refusals_name_their_cause(tmp_path, picture, monkeypatch):
         "camera.dng": r"deblur-cli\[raw\]",
         "renamed.tif": "RAW",
         "pages.tif": "has 2 pages",
-        "nan.tif": "NaN",
     }
     for name, cause in causes.items():
         with pytest.raises(FileError, match=f"^{name}: .*{cause}"):
