@@ -13,7 +13,7 @@ from skimage import data
 from deblur_cli.files.photo.encode import write_photo
 from deblur_cli.files.photo.model import Photo
 from deblur_cli.settings.synth import SynthSettings
-from deblur_cli.simulate.shots import synthesise
+from deblur_cli.simulate.shots import synthesise, synthesise_burst
 
 CACHE = Path("build/bench/inputs")
 PHOTOGRAPHS = ("astronaut", "coffee", "chelsea", "rocket")
@@ -43,17 +43,22 @@ def collage(width, height, rng):
 
 @dataclass(frozen=True)
 class Inputs:
-    """`count` scenes, in the folders sharp, blurred and noisy, with kernels for uniform shake."""
+    """`count` scenes, in the folders sharp, blurred and noisy, with kernels for uniform shake.
+
+    With `burst`, there are only that many shots of one scene, in the folder burst.
+    """
 
     width: int
     height: int
     grey: bool = False
     blur: str = "shake"
     count: int = 1
+    burst: int = 0
 
     def folder(self):
         kind = "grey" if self.grey else "colour"
         folder = CACHE / f"{self.width}x{self.height}-{kind}-{self.blur}-{self.count}"
+        folder = folder.with_name(f"{folder.name}-{self.burst}") if self.burst else folder
         if not folder.exists():
             # In another process: Linux starts a child's peak memory at its parent's.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -70,6 +75,13 @@ class Inputs:
             rng = np.random.default_rng(index)
             sharp = collage(self.width, self.height, rng)
             sharp = cv2.cvtColor(sharp, cv2.COLOR_RGB2GRAY) if self.grey else sharp
+            if self.burst:
+                wanted = settings.model_copy(
+                    update={"burst": self.burst, "roll": 30 / self.width**0.6}
+                )
+                for number, shot in enumerate(synthesise_burst(sharp, wanted, rng)):
+                    write_photo(partial / "burst" / f"{number}.jpg", Photo(shot))
+                continue
             shots = synthesise(sharp, settings, rng)
             trees = {"sharp": sharp, "blurred": shots.blurred, "noisy": shots.noisy}
             for tree, pixels in trees.items():

@@ -10,7 +10,15 @@ from skimage.restoration import richardson_lucy
 import deblur_cli
 from benchmarks import baselines
 from benchmarks.cases import CASES
-from benchmarks.measure import CommandError, print_header, print_row, run, timed, warm_seconds
+from benchmarks.measure import (
+    OUTPUT,
+    CommandError,
+    print_header,
+    print_row,
+    run,
+    timed,
+    warm_seconds,
+)
 from benchmarks.scenes import Inputs
 from deblur_cli.blind.uniform.search import final_fit
 from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017, Weights
@@ -127,6 +135,17 @@ def local_field(inputs):
     yield Reading("blind-local", local.gigabytes, 3, "GB")
 
 
+def burst(inputs):
+    shots = sorted((inputs.folder() / "burst").iterdir())
+    ours = run("deblur_cli", "burst-deblur", *shots, "-o", OUTPUT)
+    what = f"burst-deblur, {len(shots)} shots of {inputs.width}x{inputs.height}"
+    yield Reading(what, ours.seconds, np.inf, "s")
+    yield Reading("the same", ours.gigabytes, 4, "GB")
+    if len(shots) == 6:
+        one = run("deblur_cli", "blind-deblur", shots[0], "-o", OUTPUT)
+        yield Reading("time over blind-deblur of the first", ours.seconds / one.seconds, 3, "x")
+
+
 def poisson(draw, brightest):
     """Beside Richardson-Lucy stopped by the truth, at up to 200 steps, and timed for only those."""
     rng, kernel, inner = np.random.default_rng(7), moffat(3.5), np.s_[30:-30, 30:-30]
@@ -185,6 +204,9 @@ TARGETS = {
     "blind-roll": partial(whole_command, "blind-nonuniform", Inputs(800, 800, blur="roll"), 12),
     "local-1mp": partial(local_field, Inputs(1224, 816)),
     "local-24mp": partial(local_field, COLOUR_24MP),
+    "burst-vga": partial(burst, Inputs(640, 480, blur="roll", burst=6)),
+    "burst-3mp": partial(burst, Inputs(2000, 1500, blur="roll", burst=6)),
+    "burst-24mp": partial(burst, Inputs(6000, 4000, burst=10)),
     "poisson-stars": partial(poisson, stars, 3e5),
     "poisson-filaments": partial(poisson, filaments, 600),
     "inspect": inspection,

@@ -1,5 +1,6 @@
 from .blind import deblur_blind as deblur_blind
 from .blind.inspection import inspect_picture as inspect_picture
+from .burst import deblur_burst as deblur_burst
 from .core.parallel import set_thread_budget as set_thread_budget
 from .errors import DeblurError as DeblurError
 from .errors import NoCredibleKernelError as NoCredibleKernelError

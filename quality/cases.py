@@ -36,15 +36,17 @@ class Case:
         sharp = pictures / self.picture
         with TemporaryDirectory() as folder, chdir(folder):
             _run("synth", sharp, "-o", ".", *self.degradation.split())
+            burst = sorted(map(str, Path().glob("bursts/*/*")))
             paths = {
-                "blurred": next(Path("blurred").iterdir()),
-                "noisy": next(Path("noisy").iterdir()),
+                "blurred": burst[0] if burst else next(Path("blurred").iterdir()),
+                "noisy": next(Path().glob("noisy/*"), None),
                 "kernel": f"kernels/{sharp.stem}.png",
                 "pictures": pictures,
                 "samples": HERE.parent / "samples/sharp",
             }
             for command in f"{self.commands} -o result.png".split(";"):
-                _run(*(word.format(**paths) for word in command.split()))
+                words = command.replace("{burst}", " ".join(burst)).split()
+                _run(*(word.format(**paths) for word in words))
             # A blind kernel is known only up to a shift.
             options = ["--json", "--align"] if "blind-deblur" in self.commands else ["--json"]
             return tuple(

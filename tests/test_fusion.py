@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import resize, to_grey
-from deblur_cli.core.srgb import to_linear
+from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
 from deblur_cli.metrics import psnr
 from deblur_cli.pair import deblur_pair
@@ -145,3 +146,37 @@ def test_the_mean_pose_is_the_kernels_centre_of_mass(photograph):
     seen = np.ones(photograph.shape[:2], np.float32)
     shift = mean_pose_shift(convolve(photograph, kernel), photograph, seen, linear=False)
     assert np.median(shift, (0, 1)) == pytest.approx([-2, 0], abs=0.3)
+
+
+def test_the_short_shots_own_blur_is_removed(photograph):
+    shaken = to_encoded(convolve(to_linear(photograph), shake_kernel(np.random.default_rng(9), 11)))
+    result = deblur_pair(long_shot(photograph), short_shot(shaken, stops=2))
+    assert psnr(result.image, photograph) > psnr(shaken, photograph) + 3
+
+
+def test_the_moon_keeps_its_shape():
+    distance = np.hypot(*(np.indices((192, 256)) - np.array([[[90]], [[120]]])))
+    moon = np.dstack([0.75 * np.clip(35 - distance, 0, 1)] * 3).astype(np.float32)
+    result = deblur_pair(long_shot(moon, 27), short_shot(moon, turn=0))
+    assert np.count_nonzero((result.image > 0.4) != (moon > 0.4)) < 0.04 * np.sum(moon > 0.4)
+
+
+def test_a_flash_keeps_the_features(photograph, pair):
+    distance = np.hypot(*(np.indices((192, 256)) - np.array([[[90]], [[120]]])))
+    falloff = (0.15 + 1.2 * np.exp(-((distance / 60) ** 2)))[..., None].astype(np.float32)
+    flash = short_shot(to_encoded(to_linear(photograph) * falloff), stops=0.5)
+    assert psnr(deblur_pair(pair[0], flash).image, photograph) > psnr(pair[0], photograph) + 6
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_shots_a_quarter_turn_apart(photograph, pair, turns):
+    result = deblur_pair(pair[0], np.rot90(pair[1], turns))
+    assert psnr(result.image, photograph) > psnr(pair[0], photograph) + 7
+
+
+@pytest.mark.parametrize("short", [Levels(0, 0.125), Levels(0, 1 / 512)])
+def test_manual_exposure_acts_on_a_dim_shots_own_values(short):
+    long, value = Levels(0, 0.125), 0.001
+    curves = manual_curves(PairSettings(gain=4, bias=0.51, gamma=2), short, long)
+    found = long.restore(brightened(short.normalise(np.float32([[value]])), curves))
+    assert found == pytest.approx((4 * value + 0.002) ** 0.5, rel=0.01)

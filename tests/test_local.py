@@ -20,7 +20,7 @@ from deblur_cli import (
 from deblur_cli.analysis.borders import inside_borders
 from deblur_cli.core.field import KernelField
 from deblur_cli.core.grid import Grid
-from deblur_cli.core.kernels import centre_of_mass, line_kernel, recentred, spread
+from deblur_cli.core.kernels import centre_of_mass, disk_kernel, line_kernel, recentred, spread
 from deblur_cli.core.operators.layered import LayeredBlur
 from deblur_cli.core.operators.varying import blur_operator
 from deblur_cli.core.srgb import to_encoded, to_linear
@@ -29,6 +29,7 @@ from deblur_cli.files.kernel.note import SavedBlur
 from deblur_cli.files.kernel.saved import encode_kernel
 from deblur_cli.files.photo.mask import read_mask
 from deblur_cli.metrics import psnr
+from deblur_cli.simulate.blur import convolve
 from deblur_cli.simulate.shake import shake_kernel
 
 LINE = recentred(line_kernel(15, 0.3))
@@ -204,3 +205,12 @@ def test_nonblind_changes_only_the_mask_and_never_replaces_it(deblur, photograph
     assert deblur(*command, "mask.png", "-o", "mask.png").exit_code == 2
     refused = deblur(*command, "black.png", "-o", "none.png")
     assert "all black" in refused.stderr and not Path("none.png").exists()
+
+
+def test_force_restores_a_soft_ground_and_leaves_what_is_in_focus(photograph):
+    soft = to_encoded(convolve(to_linear(photograph), disk_kernel(3)))
+    shot = np.hstack([photograph[:, :128], soft[:, 128:]])
+    image = deblur_blind(shot, BlindSettings(force=True)).image
+    near, far = np.s_[:, :112], np.s_[:, 144:]
+    assert psnr(image[far], photograph[far]) > psnr(shot[far], photograph[far]) + 1.5
+    assert psnr(image[near], shot[near]) > 36

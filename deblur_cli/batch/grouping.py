@@ -1,28 +1,25 @@
-"""Pairs of shots from two folders, from a list, or from one camera folder by EXIF."""
+"""The jobs of pairs and bursts: from files, two folders, a list, or one camera folder."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path, PurePath
 
-from deblur_cli.batch.plan import Job, Request, find_jobs, find_pictures
+from deblur_cli.batch.camera import brackets, camera_bursts
+from deblur_cli.batch.plan import Job, Request, find_jobs
 from deblur_cli.errors import SettingsError
 from deblur_cli.files.config.pair_list import LIST_SUFFIXES, read_pair_list
-from deblur_cli.files.disk import FileError, check_exists, is_special
-from deblur_cli.files.photo.decode import read_header
-from deblur_cli.files.photo.formats import RAW_SUFFIXES
+from deblur_cli.files.disk import PIPE, FileError, check_exists, is_special, real_path
+from deblur_cli.settings.burst import check_count
 
 log = logging.getLogger(__name__)
 
-MAX_GAP_SECONDS = 10
 MIN_EXPOSURE_RATIO = 1.9
 
 
-def find_pairs(sources: Sequence[Path], to: Request) -> list[Job]:
+def find_pairs(sources: Sequence[Path], to: Request, max_megapixels: float) -> list[Job]:
     if len(sources) > 2:
-        return _by_exif(sources, to)
+        return _by_exif(sources, to, max_megapixels)
     source, noisy = sources[0], sources[1] if len(sources) == 2 else None
     check_exists(source)
     if noisy:
@@ -31,7 +28,7 @@ def find_pairs(sources: Sequence[Path], to: Request) -> list[Job]:
             raise SettingsError(f"{source} is a folder, so {noisy} must be a folder too")
         return find_jobs([source], noisy, to)
     if source.is_dir():
-        return _by_exif(sources, to)
+        return _by_exif(sources, to, max_megapixels)
     if source.suffix.lower() in LIST_SUFFIXES:
         return _from_list(source)
     raise SettingsError("give the noisy shot too; alone, BLURRED must be a folder or a CSV list")
@@ -55,53 +52,51 @@ def leaves_folder(name: PurePath) -> bool:
     return bool(name.anchor) or ".." in name.parts
 
 
-@dataclass(frozen=True, order=True)
-class _Exposure:
-    start: float
-    name: Path
-    seconds: float
-    path: Path
+def find_bursts(
+    sources: Sequence[Path], reference: Path | None, to: Request, max_megapixels: float
+) -> list[Job]:
+    """The files are one burst. Folders are grouped."""
+    if PIPE in (*sources, reference):
+        raise SettingsError("the shots of a burst must be files, not a pipe")
+    for path in (*sources, *filter(None, [reference])):
+        check_exists(path)
+    if any(path.is_dir() for path in sources):
+        bursts, jobs = camera_bursts(sources, to, max_megapixels)
+        jobs += [Job(burst[0].name, tuple(shot.path for shot in burst)) for burst in bursts]
+        if not bursts:
+            raise FileError(f"{sources[0]}: EXIF shows no bursts; name the shots of one as files")
+    else:
+        shots = tuple({real_path(path): path for path in sources}.values())
+        check_count(len(shots))
+        jobs = [Job(Path(shots[0].name), shots)]
+    return _referred(jobs, reference) if reference else sorted(jobs, key=lambda job: job.name)
 
 
-def _by_exif(sources: Sequence[Path], to: Request) -> list[Job]:
-    from deblur_cli.files.photo.exif import exposure
+def _referred(jobs: list[Job], reference: Path) -> list[Job]:
+    """With the `reference` first in its burst."""
+    for at, job in enumerate(jobs):
+        shots = sorted(job.inputs, key=lambda path: real_path(path) != real_path(reference))
+        if real_path(shots[0]) == real_path(reference):
+            name = job.name.with_name(shots[0].name)
+            jobs[at] = replace(job, name=name, inputs=tuple(shots), has_reference=True)
+            return jobs
+    raise SettingsError(f"--reference {reference} is not one of the shots")
 
-    jobs = []
-    # A camera that saves RAW beside JPEG shoots two series.
-    series: dict[tuple[Path, bool], list[_Exposure]] = defaultdict(list)
-    for job in find_pictures(sources, to.folders):
-        name, path = job.name, job.inputs[0]
-        try:
-            found = exposure(read_header(path).exif)
-        except FileError as error:
-            jobs.append(Job(name, (path,), str(error)))
-            continue
-        if found:
-            shot = _Exposure(found.taken.timestamp(), name, found.seconds, path)
-            series[path.parent, name.suffix.lower() in RAW_SUFFIXES].append(shot)
-        else:
-            log.warning("%s: left out; its EXIF has no time or no exposure time", path)
 
-    for shots in series.values():
-        pairs = _neighbours(sorted(shots))
-        jobs += [Job(long.name, (long.path, short.path)) for long, short in pairs]
-        for shot in sorted(set(shots).difference(*pairs)):
-            log.warning("%s: left out; no other exposure was taken with it", shot.path)
+def _by_exif(sources: Sequence[Path], to: Request, max_megapixels: float) -> list[Job]:
+    """The longest and the shortest exposure of each bracket."""
+    bursts, jobs = camera_bursts(sources, to, max_megapixels)
+    for bracket in (bracket for burst in bursts for bracket in brackets(burst)):
+        long = max(bracket, key=lambda shot: shot.seconds)
+        short = min(bracket, key=lambda shot: (shot.seconds, abs(shot.start - long.start)))
+        is_pair = long.seconds >= MIN_EXPOSURE_RATIO * short.seconds
+        jobs += [Job(long.name, (long.path, short.path))] * is_pair
+        reason = "no other exposure was taken with it"
+        for shot in bracket:
+            if not (is_pair and shot in (long, short)):
+                log.warning(
+                    "%s: left out; %s", shot.path, "burst-deblur can use it" if is_pair else reason
+                )
     if all(job.problem for job in jobs):
         raise FileError(f"{sources[0]}: EXIF shows no pairs; give two folders or a CSV list")
     return sorted(jobs, key=lambda job: job.name)
-
-
-def _neighbours(shots: list[_Exposure]) -> list[tuple[_Exposure, _Exposure]]:
-    """(long, short) among consecutive shots: as many pairs as can be, then the closest in time."""
-    Choice = tuple[int, float, list[tuple[_Exposure, _Exposure]]]
-    before: Choice = (0, 0.0, [])
-    best = before
-    for first, second in pairwise(shots):
-        short, long = sorted((first, second), key=lambda shot: shot.seconds)
-        gap = max(0, second.start - first.start - first.seconds)
-        options = [best]
-        if gap <= MAX_GAP_SECONDS and long.seconds >= MIN_EXPOSURE_RATIO * short.seconds:
-            options.append((before[0] + 1, before[1] - gap, [*before[2], (long, short)]))
-        before, best = best, max(options, key=lambda choice: choice[:2])
-    return best[2]

@@ -30,6 +30,7 @@ class Job:
     kernel_output: Path | None = None
     debug_dir: Path | None = None
     mask: Path | None = None
+    has_reference: bool = False  # the first shot of a burst was named as such
     is_done: bool = False
     overwrite: bool = False  # its outputs may replace files
 

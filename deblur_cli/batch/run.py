@@ -65,12 +65,16 @@ def _results(
         yield jobs[0], _attempt(work, jobs[0], progress)
         return
     sent = [_anywhere(job) for job in to_do] if workers.scheduler else to_do
-    need = worker_bytes((job.inputs[0] for job in to_do), max_megapixels)
+    need = worker_bytes((job.inputs[0] for job in to_do), max_megapixels, _most_inputs(to_do))
     progress("pictures", 0, len(to_do))
     results = workers.as_completed(partial(_attempt, work), sent, need)
     for done, (index, result) in enumerate(results, 1):
         yield to_do[index], result
         progress("pictures", done, len(to_do))
+
+
+def _most_inputs(jobs: Sequence[Job]) -> int:
+    return max((len(job.inputs) for job in jobs), default=1)
 
 
 def _attempt(work: Work, job: Job, progress: Progress = no_progress) -> Outcome:

@@ -11,8 +11,8 @@ from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.frame import Frame
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.inspection import WHOLLY_BLURRED
-from deblur_cli.blind.local.depth import depth_field
-from deblur_cli.blind.parts import asked_part, subject_part
+from deblur_cli.blind.local.depth import refocused
+from deblur_cli.blind.parts import Part, asked_part, subject_part
 from deblur_cli.blind.proposals import (
     Proposals,
     field_wins,
@@ -20,10 +20,10 @@ from deblur_cli.blind.proposals import (
     propose_kernels,
     propose_poses,
 )
-from deblur_cli.blind.scene import Scene
-from deblur_cli.core.arrays import Array
+from deblur_cli.core.arrays import Array, masked
 from deblur_cli.core.blur import Blur, VaryingBlur, reframed
 from deblur_cli.core.data_terms import DEFAULT, Terms, Weights
+from deblur_cli.core.filling import grown
 from deblur_cli.core.kernels import covariance, exactly_centred, principal_deviations
 from deblur_cli.core.progress import Progress, no_progress
 from deblur_cli.core.srgb import Tone
@@ -44,8 +44,10 @@ SUBJECT_CONFIDENCE = 0.1
 SUBJECT_LOG_ODDS = 2.0
 # Its blur is this many times as long as wide, and at most this far under the map's sizes.
 TRAIL_ELONGATION, TRAIL_SHORTFALL = 2.2, 0.6
-# Under these, the mild mix for depth of field is the better attempt, whatever the blur.
+# Under these, the network for depth of field is the better attempt, whatever the blur.
 HARMFUL_LOG_ODDS = -1.0
+# Refocusing fades out over this many pixels beyond a mask or a region.
+FEATHER = 16
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,9 @@ def deblur_blind(
     nonblind = with_chosen_prior(nonblind, frame.image)
     unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
     tone = unstated if nonblind.tone == "auto" else nonblind.tone
-    found = _estimate(frame, analysis, tone, settings, weights.kernel, progress)
-    if found.blur is None:
+    may_refocus = nonblind.final_prior == "learned" and settings.motion in ("auto", "local")
+    found = _estimate(frame, analysis, tone, settings, weights.kernel, progress, may_refocus)
+    if found.blur is None or found.final_prior:
         return found
     toned = nonblind.model_copy(update={"tone": found.tone})
     restored = restore(frame, analysis, found.blur, toned, weights, progress)
@@ -107,8 +110,9 @@ def _estimate(
     settings: BlindSettings,
     terms: Terms,
     progress: Progress,
+    may_refocus: bool,
 ) -> BlindResult:
-    """The verdict and the blur inside the borders, with the picture not yet restored."""
+    """The verdict and the blur inside the borders. Only a refocused picture is restored yet."""
     part = asked_part(frame, analysis, settings)
     if part.analysis.is_flat:
         return BlindResult(frame.whole, None, "sharp", None, 1.0, 0.0)
@@ -126,8 +130,12 @@ def _estimate(
             chosen = whole
         else:
             part, chosen = subject, found
-    if not chosen and log_odds < LEAST_LOG_ODDS and not settings.force:
-        return BlindResult(frame.whole, None, "sharp", None, _chance(-log_odds), share)
+    refocus = partial(_refocused, frame, analysis, part, share, progress)
+    if not chosen and log_odds < LEAST_LOG_ODDS:
+        if not settings.force:
+            return BlindResult(frame.whole, None, "sharp", None, _chance(-log_odds), share)
+        if may_refocus and _shows_defocus(part.analysis):
+            return refocus(_chance(log_odds))
     chosen = chosen or choose(part.analysis, frame.mask is None)
 
     confidence = _chance(chosen.log_odds)
@@ -142,11 +150,11 @@ def _estimate(
             blurred_share=share,
             confidence=round(1 - confidence, 3),
         )
+    is_harmful = chosen.log_odds < HARMFUL_LOG_ODDS
+    if may_refocus and confidence < 0.5 and (is_harmful or _shows_defocus(part.analysis)):
+        return refocus(confidence)
     blur, used = chosen.candidates[0].whole(chosen.scene.shape), chosen.scene.tone
-    if confidence < 0.5 and settings.motion in ("auto", "local") and _is_depth_of_field(chosen):
-        used = tone or "linear"
-        blur = depth_field(Scene(chosen.scene.analysis, used))
-    elif not isinstance(blur, VaryingBlur):
+    if not isinstance(blur, VaryingBlur):
         blur = exactly_centred(blur, settings.kernel_size)
     blur = part.placed(blur, analysis, bool(settings.region))
     return BlindResult(frame.whole, blur, "deblurred", used, confidence, share)
@@ -165,13 +173,31 @@ def _is_trail(found: Proposals) -> bool:
     return bool(found.log_odds > SUBJECT_LOG_ODDS and is_like)
 
 
-def _is_depth_of_field(forced: Proposals) -> bool:
-    """Nothing moved, or a motion's best candidate is sure to do harm."""
-    places = forced.scene.analysis.blur_map.merged
-    return (
-        forced.log_odds < HARMFUL_LOG_ODDS
-        or places.mean(places.motion * chance(-places.sharp)) < 0.5
-    )
+def _shows_defocus(analysis: Analysis) -> bool:
+    places = analysis.blur_map.merged
+    return places.mean(places.motion * chance(-places.sharp)) < 0.5
+
+
+def _refocused(
+    frame: Frame,
+    analysis: Analysis,
+    part: Part,
+    share: float,
+    progress: Progress,
+    confidence: float,
+) -> BlindResult:
+    change, disks = refocused(analysis, progress)
+    amount = frame.mask
+    if amount is None and part.analysis.green.shape != analysis.green.shape:
+        amount = np.zeros(change.shape[:2], np.float32)
+        amount[part.window] = 1
+    if amount is not None:
+        change = masked(change, np.maximum(amount, grown(amount, 0, FEATHER)))
+    if frame.known is not None:
+        change = masked(change, frame.known)
+    image = frame.pasted(frame.image + change * np.float32(analysis.levels.span))
+    blur = reframed(disks, frame.whole.shape, frame.window)
+    return BlindResult(image, blur, "deblurred", "linear", confidence, share, "learned")
 
 
 def _chance(log_odds: float) -> float:
@@ -199,6 +225,8 @@ def _choose(
         order.insert(0 if wins else 1, field)
     # One that beats "no blur" comes before one that does not.
     best = next((proposals for proposals in order if proposals.log_odds > 0), order[0])
-    for proposals in order:
-        log.debug("%s: a score of %.2f", proposals.candidates[0].kind, proposals.score)
+    for each in order:
+        log.debug(
+            "%s: a score of %.2f, zeros %.2f", each.candidates[0].kind, each.score, each.zeros
+        )
     return best

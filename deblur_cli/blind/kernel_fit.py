@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
@@ -15,11 +16,12 @@ from deblur_cli.core.fourier import (
     product,
     spectrum_kernel,
 )
-from deblur_cli.core.grid import gradient
-from deblur_cli.core.kernels import normalised
+from deblur_cli.core.grid import Grid, gradient
+from deblur_cli.core.kernels import identity_kernel, normalised
 from deblur_cli.core.nonnegative import projected_descent
 
 DESCENT_STEPS = 20
+GRADIENTS_ONLY = (0.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32)
 
 
@@ -82,7 +84,7 @@ def kernel_system(
     """Eq. 8 for kernels of the shape of `kernel`. All pictures cover one working grid.
 
     The derivative terms fit `edges` in place of the gradient of `latent`. Where `known` is false,
-    the blurred picture is taken to be what `kernel` predicts, so that it right_sides neither way.
+    the blurred picture is taken to be what `kernel` predicts, so that it pulls neither way.
     `trust`, from 0 to 1, weighs the edges that the fit rests on.
     """
     shape = blurred.shape
@@ -112,3 +114,20 @@ def kernel_system(
     right += product(normal, blur)
     lags = tuple(2 * side - 1 for side in kernel.shape)
     return KernelSystem(spectrum_kernel(normal, lags), spectrum_kernel(right, kernel.shape))
+
+
+def kernel_between(sharp: Array, blurred: Array, weight: Array, reach: int) -> Array:
+    """The one kernel, not centred, that best carries a known `sharp` plane to the `blurred` one."""
+    grid = Grid.around(sharp.shape, (2 * reach + 1,) * 2)
+    sharp, blurred = (grid.pad(without_finest(plane)) for plane in (sharp, blurred))
+    kernel, weight, edges = np.pad(identity_kernel(), reach), grid.embed(weight), gradient(sharp)
+    for _ in range(2):
+        system = kernel_system(sharp, edges, blurred, weight > 0, kernel, GRADIENTS_ONLY, weight)
+        for _ in range(2):
+            kernel = system.solve(kernel, 0, 0.002)
+    return kernel
+
+
+def without_finest(plane: Array) -> Array:
+    """The finest detail is mostly noise."""
+    return cv2.GaussianBlur(plane, (0, 0), 0.7)

@@ -80,7 +80,7 @@ def run(
     from deblur_cli.workflows.restore_batch import restore_batch
 
     protected = [*sources, *settings_files(settings)]
-    is_batch = len(jobs) > 1 or jobs[0].inputs[0] not in sources or len(sources) > 2
+    is_batch = request.is_batch or len(jobs) > 1 or jobs[0].inputs[0] not in sources
     used = used_settings(settings, sections)
     request = replace(request, is_batch=is_batch, protected=protected, settings=used)
     jobs = place_outputs(jobs, request)

@@ -12,6 +12,7 @@ from deblur_cli.report.logs import print_message
 
 SUMMARIES = {
     "pair-deblur": "Fuse a blurred long exposure with a noisy short one.",
+    "burst-deblur": "Make one sharp picture from many poor shots.",
     "blind-deblur": "Find the blur in one picture and remove it.",
     "nonblind": "Remove a blur that you know.",
     "inspect": "Say which pictures are blurred, and how.",

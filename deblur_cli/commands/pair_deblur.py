@@ -42,8 +42,8 @@ def command(
     from deblur_cli.batch.grouping import find_pairs
     from deblur_cli.workflows.restore import restore_pair
 
-    request = replace(request, debug_dir=debug_dir, takes_pages=False)
-    jobs = find_pairs(shots, request)
+    request = replace(request, debug_dir=debug_dir, takes_pages=False, is_batch=len(shots) > 2)
+    jobs = find_pairs(shots, request, settings.max_megapixels)
     run(
         partial(restore_pair, settings),
         jobs,

@@ -15,7 +15,7 @@ from deblur_cli.settings.synth import SynthSettings
 @click.command()
 @click.argument("sharp", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, metavar="FOLDER",
-              help="Receives blurred/, noisy/ and, for camera shake, kernels/.")  # fmt: skip
+              help="Receives blurred/, noisy/ and, for shake, kernels/; or bursts/.")  # fmt: skip
 @click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False),
               help="Format of the shots (default: PNG, or TIFF for a TIFF).")  # fmt: skip
 @overwrite_option
@@ -29,7 +29,7 @@ def command(
     settings: Settings,
     workers: Workers,
 ) -> None:
-    """Make a blurred and a noisy shot of SHARP, pictures or folders.
+    """Make a blurred and a noisy shot of SHARP, pictures or folders; or a burst.
 
     The blurs type1 to type6 are those of Gu et al.: linear, circular, then four mixes by region
     of linear, circular, zoom and Gaussian blur.
@@ -39,6 +39,7 @@ def command(
       deblur synth photo.jpg -o shots --size 31 --seed 7
       deblur synth photos/ -o night --blur roll --stops 4 --format jpeg
       deblur synth photos/ -o paper --blur type5 --noise 10
+      deblur synth photo.jpg -o shots --burst 6 --blur roll
     """
     from deblur_cli.workflows.synthesise import synthesise_files
 

@@ -44,6 +44,23 @@ def resize(image: Array, shape: tuple[int, ...]) -> Array:
     return cv2.resize(image, (shape[1], shape[0]), interpolation=method)
 
 
+def resized_part(
+    image: Array,
+    shape: tuple[int, ...],
+    window: tuple[slice, slice],
+    method: int = cv2.INTER_LINEAR,
+) -> Array:
+    """The part `window` of `image` enlarged to `shape`, without the memory for the whole."""
+    if image.shape[:2] == shape[:2]:
+        return image[window]
+    down, across = np.divide(image.shape[:2], shape[:2])
+    top, left = (window[0].start + 0.5) * down - 0.5, (window[1].start + 0.5) * across - 0.5
+    size = tuple(span.stop - span.start for span in window[::-1])
+    source = np.array([[across, 0, left], [0, down, top]])
+    flags = method | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
 def fitted(shape: tuple[int, ...], side: float) -> tuple[int, int]:
     """`shape`, reduced if need be to a long side of `side`."""
     scale = min(1, side / max(shape[:2]))

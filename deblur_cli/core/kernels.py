@@ -35,6 +35,14 @@ def disk_kernel(radius: float) -> Array:
     return normalised(kernel + kernel.T)
 
 
+def lens_kernel(radius: float, softness: float, rim: float = 0.0) -> Array:
+    """A disk, softened by a share of its radius. `rim` is the log of its brightness at the edge."""
+    disk = disk_kernel(radius)
+    outwards = np.square(np.indices(disk.shape) - len(disk) // 2).sum(axis=0) / radius**2
+    disk = np.pad(normalised(disk * np.exp(rim * outwards)), int(3 * softness * radius))
+    return normalised(cv2.GaussianBlur(disk, (0, 0), softness * radius))
+
+
 def normalised(taps: Array) -> Array:
     """Scale to a sum of 1. Taps that hold nothing stand for no blur."""
     total = float(taps.sum())

@@ -20,6 +20,12 @@ def to_linear(encoded: Array) -> Array:
     return light
 
 
+def encoding_slope(light: Array) -> Array:
+    """Of `to_encoded`, with its toe rounded."""
+    slope: Array = 0.44 * (np.maximum(light, 0) + 0.004) ** -0.58
+    return slope
+
+
 def to_encoded(light: Array) -> Array:
     knee = TOE_END / TOE_SLOPE
     curved = np.maximum(light, knee) ** (1 / 2.4)

@@ -40,3 +40,7 @@ BLUR_MAP_STRIDE = 32
 SHARP_SPREAD = 1.1
 # Gains beyond this many dB are learned on a log scale: what matters most is their sign.
 GAIN_KNEE = 3.0
+
+# Depth of field. The radii of the trial deconvolutions, and the widest that the network has seen.
+TRIAL_RADII = (1.4, 2.4, 3.8, 6.0)
+WIDEST_RADIUS = 12.0

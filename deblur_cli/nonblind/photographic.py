@@ -43,16 +43,17 @@ def restore_layers(
     settings: NonblindSettings,
     weights: Weights,
     progress: Progress,
+    denoises: bool = False,
 ) -> NonblindResult:
-    """Once it is known where the blur applies."""
+    """Once it is known where the blur applies. With `denoises`, the prior acts even on no blur."""
     scale, whole, levels = _resolved_scale(blur, settings), analysis.picture.shape, analysis.levels
     if scale == 1:
-        return _restore(analysis, blur, layers, settings, weights, progress)
+        return _restore(analysis, blur, layers, settings, weights, progress, denoises)
     shape = (round(whole[0] * scale), round(whole[1] * scale))
     less = Analysis(levels.restore(resize(analysis.picture, shape)), analysis.from_camera)
     planes = (None if p is None else resize(p, shape) for p in (layers.opacity, layers.seen))
     small = _restore(
-        less, reduced(blur, shape, scale), Layers(*planes), settings, weights, progress
+        less, reduced(blur, shape, scale), Layers(*planes), settings, weights, progress, denoises
     )
     image = resize(small.image, whole)
     if (changed := layers.blurred) is not None:  # what stays keeps its finest detail
@@ -80,6 +81,7 @@ def _restore(
     settings: NonblindSettings,
     weights: Weights,
     progress: Progress,
+    denoises: bool,
 ) -> NonblindResult:
     picture, levels, part = analysis.picture, analysis.levels, analysis.focused(layers.blurred)
     noise = effective_noise(part, blur)
@@ -103,7 +105,9 @@ def _restore(
         if on_white and prior is not restore_tv:
             # Total variation suits flat print and the network all else, and their errors differ.
             planes = (planes + restore_tv(tile, settings)) / 2
-        sharp = from_planes(tile.operator.grid.crop(_near_inverse(tile, planes)))
+        sharp = from_planes(
+            tile.operator.grid.crop(planes if denoises else _near_inverse(tile, planes))
+        )
         if changed is not None:
             sharp = pixels + masked(sharp - pixels, tile.operator.grid.crop(tile.smeared))
         return levels.restore(sharp)

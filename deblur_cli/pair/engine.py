@@ -7,15 +7,15 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.blur_map import BlurMap
 from deblur_cli.analysis.levels import Levels
-from deblur_cli.core.arrays import Array, checked_image, resize, shrunk, to_colour, to_grey
+from deblur_cli.core.arrays import Array, checked_image, resize, shrunk, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import map_tiles
-from deblur_cli.errors import DeblurError
-from deblur_cli.pair.exposure import manual_curves, match_exposure
+from deblur_cli.errors import NoCredibleKernelError
+from deblur_cli.pair.exposure import manual_curves
 from deblur_cli.pair.fusion.merge import fuse
-from deblur_cli.pair.guide import Guide
-from deblur_cli.pair.registration import register
+from deblur_cli.pair.matching import guide_for, turned_like
 from deblur_cli.settings.ogmm import OgmmSettings
 from deblur_cli.settings.pair import PairSettings
 
@@ -23,12 +23,11 @@ log = logging.getLogger(__name__)
 
 DEFAULT_SETTINGS = PairSettings()
 DEFAULT_OGMM = OgmmSettings()
-# Shots whose proportions differ by more than this are not the same frame at two sizes.
-ASPECT_TOLERANCE = 0.02
 # The log ratio of graininess and darkness from which the first shot is taken for the short one.
 SWAP_EVIDENCE = 0.2
-# A short shot whose peak is under this share of the long one's white is stored on another scale.
-DIMMEST = 0.004
+# Denoising leaves a fused picture a little soft, so a search for blur needs clear odds.
+BLURRED_LOG_ODDS = 2.0
+MAPPED_PIXELS = 400_000
 
 
 @dataclass(frozen=True)
@@ -54,24 +53,13 @@ def deblur_pair(
     the exposure. `trace` receives named intermediate arrays.
     """
     blurred, noisy = checked_image(blurred, "blurred shot"), checked_image(noisy, "noisy shot")
-    _check_shapes(blurred, noisy)
-    swapped = _in_wrong_order(blurred, noisy)
+    swapped = _in_wrong_order(blurred, turned_like(blurred.shape, noisy))
     if swapped:
         log.warning("the first shot is the short, noisy one; taking the two in the other order")
         blurred, noisy = noisy, blurred
     levels = Levels.of(blurred)
     blurred = levels.normalise(blurred)
-    # On the long shot's scale the short one stays dark, as its tone curve and --gain need.
-    shared = levels.normalise(noisy)
-    fits = shared.min() >= -0.1 and DIMMEST < shared.max() <= 1.1
-    noisy = shared if fits else Levels.of(noisy).normalise(noisy)
-    del shared
-    noisy = resize(to_grey(noisy) if blurred.ndim == 2 else to_colour(noisy), blurred.shape)
-
-    guide = Guide(noisy, register(blurred, noisy), manual_curves(settings))
-    automatic = guide.curves is None
-    if automatic:
-        guide = match_exposure(blurred, guide)
+    guide = guide_for(blurred, levels, noisy, settings)
     if settings.method == "ogmm":
         from deblur_cli.pair.ogmm.rounds import ogmm as run_ogmm  # numba is slow to import
 
@@ -81,15 +69,23 @@ def deblur_pair(
             trace("guide", aligned)
         image = run_ogmm(blurred, aligned, ogmm, progress, trace)
     else:
-        image = fuse(blurred, guide, automatic, progress, trace)
+        image = fuse(blurred, guide, manual_curves(settings) is None, progress, trace)
+        del guide, noisy, blurred
+        image = steadied(image, progress)
     return PairResult(levels.restore(image), settings.method, swapped)
 
 
-def _check_shapes(blurred: Array, noisy: Array) -> None:
-    (height, width), (other_height, other_width) = blurred.shape[:2], noisy.shape[:2]
-    if abs(np.log(height * other_width / (width * other_height))) > ASPECT_TOLERANCE:
-        sizes = f"{width}x{height} and {other_width}x{other_height}"
-        raise DeblurError(f"the shots differ in shape ({sizes}); give two uncropped frames")
+def steadied(fused: Array, progress: Progress) -> Array:
+    """Less the blur that the short shot had too, if any. White is at 1."""
+    if BlurMap(to_grey(fused), MAPPED_PIXELS).blurred_log_odds < BLURRED_LOG_ODDS:
+        return fused
+    from deblur_cli.blind import deblur_blind  # most pairs never need it
+
+    log.info("the short shot is blurred too")
+    try:
+        return deblur_blind(fused, progress=progress, from_camera=True).image
+    except NoCredibleKernelError:
+        return fused
 
 
 def _in_wrong_order(first: Array, second: Array) -> bool:

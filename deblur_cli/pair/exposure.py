@@ -11,6 +11,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import Array, fitted, resize, shrunk
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
@@ -23,15 +24,24 @@ CELLS = 40
 KNOT_SHARES = (0.15, 0.4, 0.65, 0.85, 0.96)
 # How firmly neighbouring segments are held to one slope, against the residual.
 STIFFNESS = 0.05
+UNCHANGED = Levels()
 Conversion = Callable[[Array], Array]
 
 
-def manual_curves(settings: PairSettings) -> Array | None:
-    """The paper's gain, bias and gamma, if any of them is set."""
+def manual_curves(
+    settings: PairSettings, short: Levels = UNCHANGED, long: Levels = UNCHANGED
+) -> Array | None:
+    """The paper's gain, bias and gamma, if any of them is set.
+
+    They apply to the shots' own values, from before any stretching to these levels.
+    """
     if settings.gain is settings.bias is settings.gamma is None:
         return None
-    scaled = np.maximum((settings.gain or 1) * CURVE_INPUTS + (settings.bias or 0) / 255, 0)
-    return np.minimum(scaled ** (1 / (settings.gamma or 1)), BRIGHTEST)[:, None]
+    white = max(long.span, 1)
+    values = short.restore(CURVE_INPUTS) / max(short.span, 1, white)
+    scaled = np.maximum((settings.gain or 1) * values + (settings.bias or 0) / 255, 0)
+    curve = long.normalise(white * scaled ** (1 / (settings.gamma or 1)))
+    return np.clip(curve, 0, BRIGHTEST)[:, None]
 
 
 def match_exposure(blurred: Array, guide: Guide, flow: Array | None = None) -> Guide:

@@ -7,6 +7,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array, resize
 from deblur_cli.core.tiling import Window
+from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
 
 # Tone curves are tables over this many equal steps of the short shot's values.
 CURVE_INPUTS = np.linspace(0, 1, 2**16, dtype=np.float32)
@@ -48,6 +49,7 @@ class Guide:
     """`view` maps the long shot's pixels to those of `pixels`; `curves` brighten them.
 
     `linear` says that the long shot's blur mixed linear light rather than stored values.
+    `pixels` may be half floats.
     """
 
     pixels: Array
@@ -57,7 +59,16 @@ class Guide:
 
     def resized(self, shape: tuple[int, ...]) -> "Guide":
         view = rescaled_view(self.view, self.pixels.shape, shape)
-        return replace(self, pixels=resize(self.pixels, shape), view=view)
+        return replace(self, pixels=resize(np.asarray(self.pixels, np.float32), shape), view=view)
+
+    @property
+    def ceilings(self) -> Array:
+        """For each channel, or for all: the developed values that are only lower bounds."""
+        if self.curves is None:
+            return np.array([CLIPPED])
+        return np.asarray(
+            np.minimum(self.curves[int(CLIPPED * len(self.curves))], CLIPPED * BRIGHTEST)
+        )
 
     def developed(self) -> "Guide":
         """With its curves applied once and for all."""
@@ -74,7 +85,8 @@ class Guide:
             np.clip([axis.min() - REACH, axis.max() + REACH], 0, length - 1).astype(int)
             for axis, length in zip(cv2.split(sources), (width, height), strict=True)
         )
-        part = replace(self, pixels=self.pixels[top : bottom + 1, left : right + 1]).developed()
+        pixels = np.asarray(self.pixels[top : bottom + 1, left : right + 1], np.float32)
+        part = replace(self, pixels=pixels).developed()
         x, y = sources[..., 0] - float(left), sources[..., 1] - float(top)
         warped = cv2.remap(part.pixels, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
         return warped, (valid > 0).astype(np.float32)

@@ -18,7 +18,7 @@ SEARCH_SIDE = 72
 REFINE_SIDE = 144
 # Smaller shots hold too little to be registered, or to be told apart.
 SMALLEST_SIDE = 48
-ANGLES = (*range(-30, 31, 3), 180)
+ANGLES = (*range(-30, 31, 3), 90, 180, 270)
 ZOOMS = (0.72, 0.8, 0.89, 1.0, 1.12, 1.25, 1.39)
 CANDIDATES = 4
 # Correlations: above the first no other view is tried, below the second the shots are unrelated.

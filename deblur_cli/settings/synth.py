@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from deblur_cli.settings.burst import MOST_SHOTS
 from deblur_cli.settings.section import Section
 
 BlurKind = Literal[
@@ -37,6 +38,12 @@ class SynthSettings(Section):
         ge=0,
         le=10,
         description="Underexpose the noisy shot; sensor noise then replaces both Gaussian noises.",
+    )
+    burst: int = Field(
+        default=0,
+        ge=0,
+        le=MOST_SHOTS,
+        description="Make this many shots instead of a pair; with stops, a bracket.",
     )
     seed: int = Field(
         default=0, ge=0, description="With the file's name, fixes every random choice."

@@ -12,10 +12,9 @@ from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.fourier import Shape
 from deblur_cli.core.kernels import (
     covariance,
-    disk_kernel,
     identity_kernel,
+    lens_kernel,
     line_kernel,
-    normalised,
     recentred,
     rescaled,
 )
@@ -88,7 +87,7 @@ def _fineness(scene: Array) -> float:
     return fine / (coarse + 0.3)
 
 
-def _lit(rng: Rng, light: Array, is_night: bool) -> Array:
+def lit_scene(rng: Rng, light: Array, is_night: bool) -> Array:
     """Highlights beyond white; at night, a dim scene with lamps and lit windows."""
     start = rng.uniform(0.5, 0.95)
     glow = np.clip((to_grey(light) - start) / (1 - start), 0, 1)
@@ -115,11 +114,7 @@ def draw_blur(
     """A blur about `extent` pixels across, and whether it is motion rather than defocus."""
     if rng.random() < defocus_share:
         radius = 0.7 + extent * rng.uniform(0.12, 0.3)
-        disk = disk_kernel(radius)
-        rim = np.square(np.indices(disk.shape) - len(disk) // 2).sum(axis=0) / radius**2
-        softness = log_uniform(rng, 0.03, 0.5) * radius
-        disk = np.pad(normalised(disk * np.exp(rng.normal(0, 0.4) * rim)), int(3 * softness))
-        return normalised(cv2.GaussianBlur(disk, (0, 0), softness)), False
+        return lens_kernel(radius, log_uniform(rng, 0.03, 0.5), rng.normal(0, 0.4)), False
     if rng.random() < 0.15:
         angle = rng.choice([0, np.pi / 2, *rng.uniform(0, np.pi, 2)])
         return recentred(line_kernel(extent + 1, angle)), True
@@ -190,7 +185,7 @@ def everyday_shot(
     def lit(scene: Array) -> Array:
         if tone == "encoded":
             return scene
-        return to_linear(scene) if is_drawn else _lit(rng, to_linear(scene), is_night)
+        return to_linear(scene) if is_drawn else lit_scene(rng, to_linear(scene), is_night)
 
     sharp = lit(scene)
     if is_drawn and rng.random() < 0.5:

@@ -1,5 +1,6 @@
 """A sharp picture becomes a blurred long exposure and a noisy short one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,3 +54,18 @@ def synthesise(sharp: Array, settings: SynthSettings, rng: np.random.Generator) 
         return Shots(blurred, capture(noisy, settings.stops, rng), blur)
     blurred = gaussian_noise(blurred, settings.blurred_noise / 255, rng)
     return Shots(blurred, gaussian_noise(noisy, settings.noise / 255, rng), blur)
+
+
+def synthesise_burst(
+    sharp: Array, settings: SynthSettings, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Shots as a camera takes them, each with a blur of its own. The first has the view of `sharp`.
+
+    They get darker, noisier and steadier in even steps, down to `settings.stops` under the first.
+    """
+    scene = to_linear(sharp)
+    for index, stops in enumerate(np.linspace(0, settings.stops, settings.burst).tolist()):
+        share = 2.0**-stops
+        shorter = {"size": max(3, round(settings.size * share)), "roll": settings.roll * share}
+        view = change_view(scene, settings.view, rng) if index else scene
+        yield capture(_blur(view, settings.model_copy(update=shorter), rng)[0], stops, rng)

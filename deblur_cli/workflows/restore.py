@@ -1,5 +1,6 @@
 """From a job's files to each engine's arguments. An engine is imported only when it runs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,6 +41,46 @@ def restore_pair(settings: Settings, job: Job, shot: Shot, progress: Progress) -
     facts, long = {"method": result.method, "swapped": result.swapped}, shots[result.swapped]
     photo = long.photo.with_pixels(long.stored(result.image))
     return Restored(photo, result.method, result.method == "fusion", facts=facts, before=long.photo)
+
+
+def restore_burst(
+    settings: Settings, weights: Weights, job: Job, shot: Shot, progress: Progress
+) -> Restored:
+    from deblur_cli.burst import deblur_burst
+
+    def read(at: int) -> Shot:
+        return (
+            _other_shot(read_photo(job.inputs[at], settings.max_megapixels), shot) if at else shot
+        )
+
+    places, reasons = list[int](), dict[int, str]()
+
+    def pictures() -> Iterator[Array]:
+        for at, path in enumerate(job.inputs):
+            try:
+                pixels = read(at).pixels
+            except FileError as error:
+                if len(job.inputs) - len(reasons) <= 2:
+                    raise
+                reasons[at] = str(error).removeprefix(f"{path}: ")
+                continue
+            places.append(at)
+            yield pixels
+
+    reference = 0 if job.has_reference else None
+    result = deblur_burst(pictures(), reference, settings.nonblind, weights, progress)
+    reasons |= {places[at]: reason for at, reason in result.left_out.items()}
+    left_out = {str(job.inputs[at]): reasons[at] for at in sorted(reasons)}
+    facts: dict[str, Any] = {
+        "tone": result.tone,
+        "shots": len(job.inputs) - len(left_out),
+        "left_out": [*left_out],
+    }
+    facts["reference"] = str(job.inputs[places[result.reference]])
+    message = "; ".join(f"{path} is left out: {reason}" for path, reason in left_out.items())
+    first = read(places[result.reference])
+    photo = first.photo.with_pixels(first.stored(result.image))
+    return Restored(photo, "burst", True, facts=facts, before=first.photo, message=message)
 
 
 def _other_shot(photo: Photo, first: Shot) -> Shot:

@@ -61,7 +61,9 @@ def restore_batch(
 
 
 def _record(job: Job, status: str, error: str) -> dict[str, Any]:
-    inputs = dict(zip(("input", "with"), map(str, job.inputs), strict=False))
+    inputs: dict[str, Any] = dict(zip(("input", "with"), map(str, job.inputs), strict=False))
+    if len(job.inputs) > 2:
+        inputs["with"] = [str(path) for path in job.inputs[1:]]
     record = {**inputs, "output": None if error else str(job.output), "status": status}
     return record | ({"error": error} if error else {})
 

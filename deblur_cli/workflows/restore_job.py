@@ -36,6 +36,9 @@ class Restored:
     message: str = ""  # one line for the user, shown after the picture's name
 
 
+# Facts that name the user's files, or their order, stay out of pictures that get shared.
+UNSTAMPED = ("swapped", "reference", "left_out")
+
 Engine = Callable[[Job, Shot, Progress], Restored]
 
 
@@ -70,7 +73,7 @@ def restore_job(
         if request.strip:
             photos = [replace(photo, metadata=stripped(photo)) for photo in photos]
         elif not is_sharp:
-            kept = {key: value for key, value in facts.items() if key != "swapped"}
+            kept = {key: value for key, value in facts.items() if key not in UNSTAMPED}
             photos[0] = replace(photos[0], metadata=stamped(photos[0].metadata, provenance, kept))
         files[job.output] = encode_pages(photos, form, request.quality)
 

@@ -18,6 +18,8 @@ from deblur_cli.core.nonnegative import projected_descent
 from deblur_cli.core.poses import PoseWeights, bilinear_taps
 
 MOST_CELLS = 100
+# Along each side of the frame.
+POOLS = 4
 # No cell is trusted as if its residual or energy were under this share of the usual one.
 LEAST_SHARE = 0.2
 # The latent image adapts to the present blur and so understates its error: step past the fit.
@@ -62,12 +64,16 @@ def cut_cells(
 
 
 def fit_poses(
-    start: PoseWeights, cells: Sequence[Cell], gamma: float, by_energy: bool = False
+    start: PoseWeights,
+    cells: Sequence[Cell],
+    gamma: float,
+    by_energy: bool = False,
+    pooled: bool = False,
 ) -> PoseWeights:
     """New weights for the poses of `start`, whose blur left the cells' residual.
 
     `gamma` is in hundredths of the edges' energy, as in the uniform fit. `by_energy` scales
-    the cells by their energy instead of their residual.
+    the cells by their energy instead of their residual. A `pooled` curvature is quicker.
     """
     if not cells:
         return start
@@ -75,7 +81,6 @@ def fit_poses(
     side, reach = cells[0].edges.shape[1], start.reach
     height, width = (fast_size(max(side, 2 * margin + WRAP_ROOM)) for margin in reach)
     gather = _projection(start, cells, reach, (height, width))
-    scatter = gather.T
     edges = np.array([cell.edges for cell in cells])
     curvature = power(fft(_widened(edges, (height, width)))).sum(axis=1)
 
@@ -87,6 +92,10 @@ def fit_poses(
         @ _widened(right_sides[:, : 2 * reach[0] + 1, : 2 * reach[1] + 1], (height, width)).ravel()
     )
 
+    if pooled and len(cells) > POOLS**2:
+        spots, curvature = _pooled(cells, curvature)
+        gather = _projection(start, spots, reach, (height, width))
+    scatter = gather.T
     energy = sum(cell.energy for cell in cells)
     ridge = gamma / 100 * energy
 
@@ -100,6 +109,17 @@ def fit_poses(
     slope = ridge * first - OVERSHOOT * right_side
     weights = projected_descent(curve, first, slope, row_sums, DESCENT_STEPS)
     return replace(start, weights=weights / weights.sum()) if weights.any() else start
+
+
+def _pooled(cells: Sequence[Cell], curvature: Array) -> tuple[list[Cell], Array]:
+    """A cell at the middle of each part of the frame, with the sum of the curvatures there."""
+    places = np.array([(cell.x, cell.y) for cell in cells])
+    squares = (POOLS * (places - places.min(axis=0)) // (np.ptp(places, axis=0) + 1)) @ (1, POOLS)
+    parts = [np.flatnonzero(squares == square) for square in np.unique(squares)]
+    energies = np.array([cell.energy for cell in cells])
+    middles = (np.average(places[part], axis=0, weights=energies[part]) for part in parts)
+    spots = [replace(cells[0], x=x, y=y) for x, y in middles]
+    return spots, np.array([curvature[part].sum(axis=0) for part in parts])
 
 
 def _evened(cells: Sequence[Cell], by_energy: bool) -> list[Cell]:

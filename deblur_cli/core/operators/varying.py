@@ -4,13 +4,14 @@ Local kernels sit on a square lattice, and their outputs are interpolated biline
 nodes, so the blur varies without seams (the efficient filter flow of Hirsch et al.).
 """
 
+from functools import cached_property
 from itertools import product
 
 import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.blur import Blur, VaryingBlur
+from deblur_cli.core.blur import Blur, VaryingBlur, blur_reach
 from deblur_cli.core.data_terms import INTENSITY_ONLY, Terms
 from deblur_cli.core.field import KernelField
 from deblur_cli.core.fourier import INVERSE, fast_size, kernel_spectrum, power
@@ -24,6 +25,7 @@ from deblur_cli.core.operators.uniform import (
     corrective_x_update,
     pinned_spectrum,
 )
+from deblur_cli.core.tiling import Window
 
 # How far, in pixels, a typical tap may move from one node to the next.
 DRIFT = 0.8
@@ -112,9 +114,15 @@ class LatticeBlur:
         self._hats = [hats[i][j] for i, j in product(down.hat_of_node, across.hat_of_node)]
         self._taper = np.outer(down.taper, across.taper)
         self._data = pinned_spectrum(terms, self._tile)
-        self._power = _guarded_power(self._spectra.reshape(len(down.nodes), -1, *self._tile))
-        self._rim = np.outer(*map(_rim_fade, grid.shape, grid.frame))
         self._wiener_filters = RecentFilters()
+
+    @cached_property
+    def _power(self) -> Array:
+        return _guarded_power(self._spectra.reshape(len(self._down.nodes), -1, *self._tile))
+
+    @cached_property
+    def _rim(self) -> Array:
+        return np.outer(*map(_rim_fade, self.grid.shape, self.grid.frame))
 
     def forward(self, plane: Array) -> Array:
         return self._filter(plane, self._spectra)
@@ -190,3 +198,22 @@ def blur_operator(
     if isinstance(blur, VaryingBlur):
         return LatticeBlur(blur, grid, terms, origin)
     return UniformBlur(blur, grid, terms)
+
+
+class WindowBlur:
+    """A blur on planes that cover just the part `window` of its picture, and go on as they end."""
+
+    def __init__(self, blur: Blur, window: Window) -> None:
+        shape = tuple(span.stop - span.start for span in window)
+        self._grid = Grid.around(shape, tuple(2 * reach + 1 for reach in blur_reach(blur)))
+        self._operator = blur_operator(blur, self._grid, origin=(window[0].start, window[1].start))
+
+    def forward(self, plane: Array) -> Array:
+        return self._grid.crop(self._operator.forward(self._grid.extend(plane)))
+
+    def adjoint(self, residual: Array) -> Array:
+        """Less what falls outside the window."""
+        return self._grid.crop(self._operator.adjoint(self._grid.embed(residual)))
+
+    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+        return self._grid.crop(self._operator.wiener(self._grid.pad(residual), penalty))

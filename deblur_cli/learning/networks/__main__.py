@@ -9,6 +9,7 @@ import torch
 from deblur_cli.errors import DeblurError
 from deblur_cli.learning.networks.blur_map import BlurMapTask
 from deblur_cli.learning.networks.critic import CriticTask
+from deblur_cli.learning.networks.depth import DepthTask
 from deblur_cli.learning.networks.image_prior import PriorTask
 from deblur_cli.learning.networks.kernel_refiner import RefinerTask
 from deblur_cli.learning.networks.matte import MatteTask
@@ -27,6 +28,7 @@ TASKS: dict[str, type[TrainingTask]] = {
     "critic": CriticTask,
     "matte": MatteTask,
     "stamps": StampTask,
+    "depth": DepthTask,
 }
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)

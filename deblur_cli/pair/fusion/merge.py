@@ -1,5 +1,7 @@
 """Fusion: align the short shot under the blur, then take from each shot what it knows best."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -12,7 +14,8 @@ from deblur_cli.networks.runtime import run_padded
 from deblur_cli.pair.exposure import match_exposure
 from deblur_cli.pair.fusion.flow import Flow, align, network_inputs
 from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
-from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, whole
+from deblur_cli.pair.fusion.still import only_shifted
+from deblur_cli.pair.guide import Guide, pixel_positions, pixel_scaling, rescaled_view, whole
 
 # Alignment happens at this size at most, where even a long shake spans few enough pixels.
 WORKING_SIDE = 1024
@@ -35,12 +38,18 @@ def fuse(
     if refit_exposure:
         to_full_size = max(blurred.shape[:2]) / max(flow.log_uncertainty.shape)
         guide = match_exposure(blurred, guide, flow.shift * to_full_size)
-    small_guide = guide.resized(small.shape).developed()
+    reduced = guide.resized(small.shape)
+    small_guide = reduced.developed()
     flow = align(small, small_guide, FINE_REDUCTIONS, flow)
     progress("aligning", 2, 2)
     positions = pixel_positions(whole(small.shape))
     remainder = mean_pose_shift(small, *small_guide.at(positions + flow.shift), guide.linear)
     flow = Flow(flow.shift + remainder, flow.log_uncertainty)
+    if shifted := only_shifted(small, reduced, flow.shift, refit_exposure):
+        view = rescaled_view(shifted.view, small.shape, blurred.shape)
+        guide, small_guide = replace(shifted, pixels=guide.pixels, view=view), shifted
+        sure = np.minimum(flow.log_uncertainty, FULL_SIZE_LOG_UNCERTAINTY)
+        flow = Flow(np.zeros_like(flow.shift), sure)
     warped, valid = small_guide.at(positions + flow.shift)
     fused, confidence = _merge(small, warped, valid, flow.log_uncertainty)
     if trace:
