@@ -1,4 +1,4 @@
-"""Deblur the sample pair and draw the before and after: python samples/demo.py [FOLDER]"""
+"""Deblur a pair and a burst, and draw the before and after: python samples/demo.py [FOLDER]"""
 
 import subprocess
 import sys
@@ -22,19 +22,34 @@ def captioned(pixels, caption):
     return np.pad(panel, ((0, 4), (4, 4), (0, 0)), constant_values=1)
 
 
+def deblur(*words):
+    subprocess.run([sys.executable, "-m", "deblur_cli", *words, "--overwrite"], check=True)
+
+
 def main(folder):
     blurred, noisy, sharp = (HERE / tree / "coffee.jpg" for tree in ("blurred", "noisy", "sharp"))
-    result, picture = folder / "coffee.png", folder / "before-after.png"
-    command = ["pair-deblur", blurred, noisy, "-o", result, "--overwrite"]
-    subprocess.run([sys.executable, "-m", "deblur_cli", *command], check=True)
+    fused, merged, picture = (folder / f"{n}.png" for n in ("coffee", "burst", "before-after"))
+    deblur("pair-deblur", blurred, noisy, "-o", fused)
+    deblur("synth", sharp, "-o", folder, "--burst", "4")
+    shots = sorted(folder.glob("bursts/coffee/*.png"))
+    deblur("burst-deblur", *shots, "--reference", shots[0], "-o", merged)
 
-    before, short, after, truth = (read_photo(p).pixels for p in (blurred, noisy, result, sharp))
-    panels = [
-        captioned(before, f"Long exposure: {psnr(before, truth):.1f} dB"),
-        captioned(short, "Short exposure"),
-        captioned(after, f"deblur pair-deblur: {psnr(after, truth):.1f} dB"),
+    def panel(path, caption, scored=True):
+        pixels = read_photo(path).pixels
+        score = f": {psnr(pixels, read_photo(sharp).pixels):.1f} dB"
+        return captioned(pixels, caption + score * scored)
+
+    pair = [
+        panel(blurred, "Long exposure"),
+        panel(noisy, "Short exposure", scored=False),
+        panel(fused, "deblur pair-deblur"),
     ]
-    write_photo(picture, Photo(np.hstack(panels)))
+    burst = [
+        panel(shots[0], "First of four shots"),
+        panel(shots[1], "Second", scored=False),
+        panel(merged, "deblur burst-deblur"),
+    ]
+    write_photo(picture, Photo(np.vstack([np.hstack(pair), np.hstack(burst)])))
     print(f"Before and after: {picture}")
 
 

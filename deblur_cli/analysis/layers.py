@@ -8,7 +8,7 @@ import numpy as np
 from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.matte import read_matte
 from deblur_cli.core.arrays import Array, resize, to_grey
-from deblur_cli.core.blur import Blur
+from deblur_cli.core.blur import Blur, blur_spread
 from deblur_cli.core.filling import connected_parts, softened
 from deblur_cli.core.tiling import Window
 from deblur_cli.networks.constants import CLIPPED
@@ -70,11 +70,9 @@ def find_layers(
 
     Lying inside it adds `assurance` to a place's log odds.
     """
-    if min(picture.shape[:2]) < SMALLEST_SIDE:
+    if min(picture.shape[:2]) < SMALLEST_SIDE or blur_spread(blur, picture.shape) < LEAST_SPREAD:
         return Layers()
     matte, deviation = read_matte(picture, blur)
-    if deviation < LEAST_SPREAD:
-        return Layers()
     odds, in_front, change, unexplained = cv2.split(matte)
     stake = softened(change, 4) + 1e-6
     away = np.zeros_like(odds)

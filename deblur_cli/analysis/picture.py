@@ -20,6 +20,8 @@ from deblur_cli.networks.constants import CLIPPED
 MOST_NOISE = 0.06
 # Detail fades over this many pixels towards a part that is left out.
 FOCUS_FADE = 12.0
+# Whole-picture temporaries would triple the memory.
+BANDS = 16
 
 
 class Analysis:
@@ -53,10 +55,13 @@ class Analysis:
             return self
         soft = softened(filled(self.picture, weight > 0.5), FOCUS_FADE / 2)
         # Noise is measured in the quietest places, so those must keep theirs.
-        grain = np.random.default_rng(0).standard_normal(soft.shape, np.float32)
-        soft += self.white_noise * grain
-        kept = 1 - grown(1 - weight, 0, FOCUS_FADE)
-        return Analysis(soft + masked(self.picture - soft, kept), self.from_camera, Levels())
+        rng, kept = np.random.default_rng(0), 1 - grown(1 - weight, 0, FOCUS_FADE)
+        for rows, own, share in zip(
+            *(np.array_split(p, BANDS) for p in (soft, self.picture, kept)), strict=True
+        ):
+            rows += self.white_noise * rng.standard_normal(rows.shape, np.float32)
+            rows += masked(own - rows, share)
+        return Analysis(soft, self.from_camera, Levels())
 
     @cached_property
     def crops(self) -> CropPicker:

@@ -82,10 +82,10 @@ def _solved(
     size = round(shape[0] * factor), round(shape[1] * factor)
     members = [Member.of(at, guide.resized(size)) for at, guide in burst.guides.items()]
     name = "tv" if settings.final_prior == "tv" else "learned"
-    settings = settings.model_copy(update={"final_prior": name})
-    picture, tone = first_latent(members, settings, progress)
-    prior = Prior(settings.model_copy(update={"tone": tone}), weights)
-    latent = prior.light(picture)
+    # Only cameras shoot bursts, and they blur light.
+    tone: Tone = "linear" if settings.tone == "auto" else settings.tone
+    prior = Prior(settings.model_copy(update={"final_prior": name, "tone": tone}), weights)
+    latent = prior.light(first_latent(members, prior.settings, progress))
     for round_ in range(ROUNDS):
         progress("comparing shots", round_, ROUNDS)
         latent, members, seen = compared(latent, members, tone, is_first=not round_)

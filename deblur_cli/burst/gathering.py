@@ -11,12 +11,11 @@ from deblur_cli.core.arrays import Array, checked_image, shrunk, to_grey
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.pair.guide import Guide
 from deblur_cli.pair.matching import guide_for, show_one_scene
-from deblur_cli.pair.registration import REFINE_SIDE
 from deblur_cli.settings.burst import check_count
 
 MAPPED_SIDE = 800
-# Mertens, Kautz and Van Reeth's measure of a good exposure: a Gaussian about middle grey.
-EXPOSURE_WIDTH = 0.2
+# How well a pixel is exposed, by its value: best between the shadows and the shoulder.
+TONES, MERITS = (0.0, 0.45, 0.85, 1.0), (0.0, 1.0, 1.0, 0.0)
 # Shots with this share of the best measure count as equally well exposed.
 WELL_EXPOSED = 0.9
 
@@ -34,10 +33,6 @@ class _Kept:
         shot = checked_image(shot, "shot")
         levels = Levels.of(shot)
         return cls(levels.normalise(shot).astype("f2"), levels, shrunk(to_grey(shot), MAPPED_SIDE))
-
-    @property
-    def thumbnail(self) -> Array:
-        return shrunk(self.small, REFINE_SIDE)
 
 
 @dataclass(frozen=True)
@@ -83,8 +78,7 @@ def gather(shots: Iterable[Array], reference: int | None) -> Gathered:
 def _best(shots: list[_Kept]) -> int:
     """The sharpest of the best exposed, among those that show what most of the others do."""
     white = max(shot.levels.black + shot.levels.span for shot in shots)
-    offsets = ((shot.thumbnail / white - 0.5) / EXPOSURE_WIDTH for shot in shots)
-    exposures = np.array([np.exp(-0.5 * offset**2).mean() for offset in offsets])
+    exposures = np.array([np.interp(shot.small / white, TONES, MERITS).mean() for shot in shots])
     spreads = [BlurMap(shot.levels.normalise(shot.small)).spread(0.5) for shot in shots]
     rest, groups = list(range(len(shots))), list[list[int]]()
     while len(rest) > max(map(len, groups), default=0):

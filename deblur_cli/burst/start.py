@@ -16,7 +16,6 @@ from deblur_cli.core.filling import softened
 from deblur_cli.core.operators.varying import WindowBlur
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress
-from deblur_cli.core.srgb import Tone
 from deblur_cli.pair.fusion.merge import fuse
 from deblur_cli.pair.guide import Guide, pixel_positions, whole
 from deblur_cli.settings.blind import BlindSettings
@@ -32,8 +31,8 @@ SEARCH = BlindSettings(motion="local", force=True)
 
 def first_latent(
     members: Sequence[Member], settings: NonblindSettings, progress: Progress
-) -> tuple[Array, Tone]:
-    """A picture in the view of the first member, and the tone in which the burst was blurred."""
+) -> Array:
+    """A picture in the view of the first member."""
 
     def mapped(member: Member) -> BlurMap:
         return BlurMap(to_grey(member.guide.developed().pixels), MAPPED_PIXELS)
@@ -44,21 +43,17 @@ def first_latent(
     at = steadier[_first_still(members[0], [members[at] for at in steadier])] if steadier else 0
 
     guide = members[at].guide
-    tone: Tone = "linear" if guide.linear else "encoded"
     sharp = guide.developed().pixels
     if maps[at].blurred_log_odds > 0:
-        found = deblur_blind(
-            sharp.clip(0, 1), SEARCH, settings, progress=progress, from_camera=True
-        )
-        sharp, tone = np.where(sharp > 1.1, sharp, found.image), found.tone or tone
-    tone = tone if settings.tone == "auto" else settings.tone
+        found = deblur_blind(sharp.clip(0, 1), SEARCH, settings, progress=progress)
+        sharp = np.where(sharp > 1.1, sharp, found.image)
     if not at:
-        return sharp, tone
-    guide = Guide(sharp, guide.view, linear=tone == "linear")
+        return sharp
+    guide = Guide(sharp, guide.view, linear=settings.tone == "linear")
     fused = fuse(members[0].guide.pixels, guide, False, progress, None)
     # Fusion ends at white, but what lay beyond it explains the glow around highlights.
     beyond = np.maximum(guide.at(pixel_positions(whole(fused.shape)))[0] - 1, 0)
-    return fused + beyond * np.clip((fused - 0.8) / 0.15, 0, 1), tone
+    return np.asarray(fused + beyond * np.clip((fused - 0.8) / 0.15, 0, 1))
 
 
 def _first_still(reference: Member, others: list[Member]) -> int:

@@ -42,6 +42,8 @@ def readers_folder(tmp_path_factory):
     for name in names.split():
         save(folder / name, blurred)
     save(folder / "short.jpg", noisy)
+    for number, shot in enumerate((blurred, noisy, np.roll(noisy, 3, 0)), 1):
+        save(folder / f"{number}.jpg", shot)
     save(folder / "street.jpg", np.pad(blurred, ((400, 0), (750, 0), (0, 0)), "edge"))
     save(folder / "DCIM/1.jpg", blurred, exif=camera_exif(seconds=0.5))
     save(folder / "DCIM/2.jpg", noisy, exif=camera_exif(seconds=0.02))

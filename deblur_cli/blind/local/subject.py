@@ -14,7 +14,7 @@ from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.cepstrum import cepstrum_of
 from deblur_cli.blind.scene import Crop
 from deblur_cli.core.arrays import Array, resize
-from deblur_cli.core.filling import softened
+from deblur_cli.core.filling import connected_parts, softened
 from deblur_cli.core.grid import gradient
 from deblur_cli.core.kernels import line_kernel, recentred
 
@@ -67,7 +67,7 @@ def moving_subject(analysis: Analysis) -> Array | None:
     line = recentred(line_kernel(trail.length, -trail.heading))
     if (blurred := find_layers(pixels, line, outline[box], 0).blurred) is not None:
         outline[box] *= blurred
-    parts = cv2.connectedComponents((softened(outline, 3) > 0.6).view(np.uint8))[1]
+    parts = connected_parts(softened(outline, 3) > 0.6)[1]
     kept = parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
     if kept.mean() < LEAST_SHARE or _edge_share(kept) > MOST_EDGE:
         return None
@@ -108,7 +108,7 @@ def _mapped_trail(analysis: Analysis) -> Trail | None:
     if strength[heart] < LEAST_STRENGTH or elongation < LEAST_ELONGATION or length < TRAILS[0]:
         return None
     along = moves * (places.cos * cos + places.sin * sin) / elongation**2
-    parts = cv2.connectedComponents((softened(along, 1) > RIM).view(np.uint8))[1]
+    parts = connected_parts(softened(along, 1) > RIM)[1]
     outline = parts == parts[heart]
     if not parts[heart] or outline.mean() < LEAST_SHARE or _edge_share(outline) > 2 * MOST_EDGE:
         return None
