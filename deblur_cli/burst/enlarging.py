@@ -49,7 +49,7 @@ def enlarged_shot(
     progress: Progress,
 ) -> EquivalentShot | None:
     """At the size of `guides`, or the largest that holds more than the stack `latent`, if any."""
-    shape, room = guides[members[0].index].pixels.shape[:2], headroom(latent)
+    shape, room = guides[members[0].index].pixels.shape[:2], headroom(latent, members)
     picture, ratio = prior.picture(latent), shape[0] / latent.shape[1]
     crops, steps = CropPicker(Pyramid(to_grey(picture))), math.ceil(math.log(ratio, LARGEST_STEP))
 

@@ -17,6 +17,8 @@ from deblur_cli.pair.guide import Guide, pixel_positions
 
 # Interpolation is wrong this close to a shot's own edge.
 RIM = np.ones((5, 5), np.uint8)
+GLOW_WIDTH = 10.0
+DARKER_CEILING = 1.25
 
 
 def grey_plane(planes: Array) -> Array:
@@ -42,6 +44,12 @@ class Observation:
         """`valid`, fading out near clipped pixels."""
         near = softened(self.clipped.max(axis=0).astype(np.float32), 3)
         return np.asarray(self.valid * np.maximum(1 - 4 * near, 0))
+
+    @cached_property
+    def plain(self) -> Array:
+        """1 well away from highlights, whose glow the latent image seldom explains in full."""
+        near = softened(self.clipped.max(axis=0).astype(np.float32), GLOW_WIDTH)
+        return np.asarray(np.maximum(1 - 30 * near, 0))
 
     @cached_property
     def slope(self) -> Array:
@@ -79,6 +87,11 @@ class Member:
         shape = guide.pixels.shape[:2]
         still = PoseWeights(np.zeros((1, 3)), np.ones(1), shape)
         return cls(index, guide, still, np.zeros((*shape, 2), "f4"), np.ones(shape, "f4"))
+
+    @property
+    def is_darker(self) -> bool:
+        """Than the reference, so that it has measured light beyond that one's white."""
+        return bool(self.guide.ceilings.min() > DARKER_CEILING)
 
     def observed(self, window: Window, tone: Tone) -> Observation:
         shape = self.blur.shape

@@ -39,7 +39,7 @@ class Merge:
             [(softened(m.trust, SMOOTHING) + LEAST_TRUST) / m.variance for m in members], "f4"
         )
         weights /= weights.sum(axis=0)
-        self._members, self._shape = members, members[0].blur.shape
+        self.members, self._shape = members, members[0].blur.shape
         self._weights = [m.trust * weight for m, weight in zip(members, weights, strict=True)]
         cells = lattice(self._shape, round(SPACING * self._shape[0] / weights.shape[1]))
         per_cell = np.array([resize(w, cells.kernels.shape).ravel().clip(0) for w in weights]).T
@@ -67,15 +67,16 @@ class Merge:
         """
         window, back = seen[0].window, np.zeros_like(latent)
         for member, shot, weight, width in zip(
-            self._members, seen, self._weights, coarse, strict=True
+            self.members, seen, self._weights, coarse, strict=True
         ):
             blur = WindowBlur(member.blur, window)
             residual = residual_of(shot, blur.forward(latent))
             weight = resized_part(weight, self._shape, window) * shot.valid
             if width:
-                around = softened(weight, width)
+                plain = weight * shot.plain
+                around = softened(plain, width)
                 around += 0.05 * around.max() + 1e-9
-                residual -= np.array([softened(p * weight, width) for p in residual]) / around
+                residual -= np.array([softened(p * plain, width) for p in residual]) / around
             back += blur.adjoint(residual * weight)
         equivalent = WindowBlur(self.blur, window)
         return np.asarray(equivalent.forward(latent) + equivalent.wiener(back, INVERSE))

@@ -35,7 +35,7 @@ def shift_onto(predicted: Array, seen: Observation, dense: bool) -> Array:
     before, after = (
         seen.error(warped(seen.grey, positions + f) - predicted) for f in (rigid, flow)
     )
-    return rigid + masked(flow - rigid, _where_better(before, after, SHOT_GAIN))
+    return rigid + masked(flow - rigid, _where_better(before, after, SHOT_GAIN) * seen.plain)
 
 
 def conformed(latent: Array, blur: WindowBlur, reference: Observation) -> Array:
@@ -45,7 +45,7 @@ def conformed(latent: Array, blur: WindowBlur, reference: Observation) -> Array:
     flow = _flow(reference.grey, predicted, reference)
     trials = (predicted, blur.forward(warped(grey, positions + flow)))
     before, after = (reference.error(reference.grey - np.minimum(trial, 1)) for trial in trials)
-    share = _where_better(before, after, LATENT_GAIN) * softened(reference.usable, 8)
+    share = _where_better(before, after, LATENT_GAIN) * reference.plain
     return warped_planes(latent, positions + masked(flow, share))
 
 

@@ -38,6 +38,7 @@ VARIANCE_FLOOR = 0.5
 # Brightness that is wider than this deviation comes from the reference alone.
 LIGHTING = 16.0
 BRIGHTEST_LIGHT = 12.0
+BLOWN_WIDTH = 10.0
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,11 @@ class Prior:
         ).image
 
 
-def headroom(latent: Array) -> float:
-    """The priors know no light beyond white, so it is divided by this for them."""
+def headroom(latent: Array, members: Sequence[Member]) -> float:
+    """The priors take light beyond white for clipped. Where darker shots have measured it, all
+    light is divided by this for them."""
+    if not any(member.is_darker for member in members):
+        return 1.0
     peak = float(np.quantile(latent[:, ::2, ::2], 0.999))
     return 1.1 * min(peak, BRIGHTEST_LIGHT) if peak > 1.05 else 1.0
 
@@ -93,9 +97,12 @@ def compared(
 
 
 def merged(latent: Array, merge: Merge, seen: Sequence[Observation], prior: Prior) -> Array:
-    room = headroom(latent)
+    room = headroom(latent, merge.members)
     shot = merge.shot(latent, seen, [0.0, *[LIGHTING] * (len(seen) - 1)])
-    return prior.light(prior.restored(prior.picture(shot / room), merge.blur)) * room
+    sharp = prior.light(prior.restored(prior.picture(shot / room), merge.blur)) * room
+    # One equivalent shot cannot hold the lower bounds of many, and rings around blown areas.
+    blown = softened(seen[0].clipped.mean(axis=0, dtype=np.float32), BLOWN_WIDTH)
+    return np.asarray(sharp + (latent - sharp) * np.clip(8 * blown - 0.3, 0, 1))
 
 
 def _positions_before(pose: PoseWeights) -> Array:

@@ -1,4 +1,4 @@
-"""The first latent image: the steadiest shot, deblurred alone and fused with the reference."""
+"""The first latent image: the steadiest shot, deblurred and fused with the reference."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from deblur_cli.core.operators.varying import WindowBlur
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress
 from deblur_cli.pair.fusion.merge import fuse
-from deblur_cli.pair.guide import Guide, pixel_positions, whole
+from deblur_cli.pair.guide import pixel_positions, whole
 from deblur_cli.settings.blind import BlindSettings
 from deblur_cli.settings.nonblind import NonblindSettings
 
@@ -25,6 +25,7 @@ MAPPED_PIXELS = 400_000
 TRIAL_SIDE, TRIAL_REACH = 240, 12
 TRIALS = 6
 # A shot with this many times the least error in explaining the reference shows things that moved.
+# Its own blur excuses more.
 MOVED = 1.3
 SEARCH = BlindSettings(motion="local", force=True)
 
@@ -38,33 +39,38 @@ def first_latent(
         return BlurMap(to_grey(member.guide.developed().pixels), MAPPED_PIXELS)
 
     maps = list(thread_map(mapped, members))
-    order = sorted(range(len(members)), key=lambda at: maps[at].spread(0.5))
-    steadier = order[: order.index(0)][:TRIALS]
-    at = steadier[_first_still(members[0], [members[at] for at in steadier])] if steadier else 0
+    spreads = np.array([blur_map.spread(0.5) for blur_map in maps]).clip(0.1)
+    steadier = [at for at in np.argsort(spreads, stable=True)[:TRIALS] if spreads[at] < spreads[0]]
+    at = steadier[0] if steadier else 0
+    if len(steadier) > 1:
+        # Fusion moves things only roughly into place, so the start is a shot in which they stayed.
+        errors = _errors(members[0], [members[at] for at in steadier])
+        allowed = MOVED * errors.min() * (1 + (spreads[steadier] / spreads[0]) ** 2)
+        at = steadier[np.argmax(errors <= allowed)]
 
-    guide = members[at].guide
-    sharp = guide.developed().pixels
-    if maps[at].blurred_log_odds > 0:
-        found = deblur_blind(sharp.clip(0, 1), SEARCH, settings, progress=progress)
-        sharp = np.where(sharp > 1.1, sharp, found.image)
+    def deblurred(picture: Array) -> Array:
+        if maps[at].blurred_log_odds < 0:
+            return picture
+        return deblur_blind(picture, SEARCH, settings, progress=progress).image
+
+    reference, guide = members[0].guide.pixels, members[at].guide
     if not at:
-        return sharp
-    guide = Guide(sharp, guide.view, linear=settings.tone == "linear")
-    fused = fuse(members[0].guide.pixels, guide, False, progress, None)
+        return deblurred(reference)
+    if members[at].is_darker:  # its blur is slight, and shows better once its noise is gone
+        fused = deblurred(fuse(reference, guide, True, progress, None))
+    else:
+        guide = replace(guide, pixels=deblurred(guide.pixels), linear=settings.tone == "linear")
+        fused = fuse(reference, guide, False, progress, None)
     # Fusion ends at white, but what lay beyond it explains the glow around highlights.
     beyond = np.maximum(guide.at(pixel_positions(whole(fused.shape)))[0] - 1, 0)
     return np.asarray(fused + beyond * np.clip((fused - 0.8) / 0.15, 0, 1))
 
 
-def _first_still(reference: Member, others: list[Member]) -> int:
-    """Fusion moves things only roughly into place, so the start is a shot in which they stayed."""
-    if len(others) == 1:
-        return 0
+def _errors(reference: Member, others: list[Member]) -> Array:
     shape = fitted(reference.blur.shape, TRIAL_SIDE)
     anchor, *small = (Member.of(m.index, m.guide.resized(shape)) for m in (reference, *others))
     seen = anchor.observed(whole(shape), "linear")
-    errors = np.array(list(thread_map(lambda member: _error(member, seen), small)))
-    return int(np.argmax(errors <= MOVED * errors.min()))
+    return np.array(list(thread_map(lambda member: _error(member, seen), small)))
 
 
 def _error(member: Member, reference: Observation) -> float:

@@ -93,6 +93,7 @@ def restore(
         outline = frame.mask if frame.mask is not None else support
         picture = analysis.picture if frame.known is None else filled(analysis.picture, frame.known)
         layers = find_layers(picture, blur, outline).hiding(frame.known)
+        del picture, support, outline
         result = restore_layers(analysis, blur, layers, settings, weights, progress)
     if frame.mask is None:
         return result

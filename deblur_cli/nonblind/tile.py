@@ -33,8 +33,8 @@ SLACK = 9
 TRAIL_GAIN = 6
 NO_LAYERS = Layers()
 TILE_SIDE = 768
-# With its margins and padding. The learned prior takes about 0.9 GB for such a tile.
-LARGEST_GRID_SIDE = 1300
+# With its margins and padding. The learned prior takes about 0.8 GB for such a tile.
+LARGEST_GRID_SIDE = 1200
 
 
 @dataclass(frozen=True)

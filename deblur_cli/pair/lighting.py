@@ -17,7 +17,8 @@ SIDE = 128
 WIDTH = 4
 # Under one light, matched shots differ by less than this in half of the frame.
 MOST_DIFFERENCE = 0.02
-DARKEST = 0.003
+DARKEST, NEARLY_CLIPPED = 0.003, 0.95
+LEAST_SHARE = 0.2
 
 
 def relit(first: Array, guide: Guide) -> Guide:
@@ -25,15 +26,19 @@ def relit(first: Array, guide: Guide) -> Guide:
     shape = fitted(first.shape, SIDE)
     small, positions = guide.resized(shape), pixel_positions(whole(shape))
     (own, valid), matched = replace(small, curves=None).at(positions), small.at(positions)[0]
-    if not valid.any():
+    # Blur spreads what was clipped, so the shots differ around it under any light.
+    long = resize(first, shape)
+    is_clipped = np.atleast_3d(np.maximum(long, own)).max(axis=2) > NEARLY_CLIPPED
+    valid *= cv2.dilate(is_clipped.view(np.uint8), np.ones((2 * WIDTH + 1,) * 2, np.uint8)) == 0
+    if valid.mean() < LEAST_SHARE:
         return guide
     valid = valid if first.ndim == 2 else np.dstack([valid] * 3)
 
     def lighting(picture: Array) -> Array:
-        light = softened(to_linear(picture.clip(0, 1)) * valid, WIDTH)
-        return np.asarray((light + 1e-6) / (softened(valid, WIDTH) + 1e-6))
+        light = softened(to_linear(picture.clip(0, 1)) * (valid + 1e-3), WIDTH)
+        return np.asarray(light / softened(valid + 1e-3, WIDTH) + 1e-9)
 
-    wanted, found = lighting(resize(first, shape)), lighting(own)
+    wanted, found = lighting(long), lighting(own)
     difference = np.abs(to_encoded(wanted) - to_encoded(lighting(matched)))
     if np.median(difference[valid > 0]) < MOST_DIFFERENCE:
         return guide

@@ -33,8 +33,8 @@ def refocused(analysis: Analysis, progress: Progress) -> tuple[Array, KernelFiel
     small = resize(picture, tuple(round(side * factor) for side in picture.shape[:2]))
 
     def read(window: Window) -> Array:
-        change, size = run_padded("depth", STRIDE, planes=depth_planes(small[window]))
-        return np.dstack([*change, *size])
+        # A lens blurs alike in every direction, while the network's errors turn with the picture.
+        return np.asarray(np.mean([_read(small[window], turns) for turns in range(3)], axis=0))
 
     found = map_tiles(read, small.shape, 768, 48, progress, "restoring")
     change = cv2.sepFilter2D(found[..., :3], -1, NOTCH, NOTCH)
@@ -43,3 +43,9 @@ def refocused(analysis: Analysis, progress: Progress) -> tuple[Array, KernelFiel
     disks = cells.with_kernels([lens_kernel(radius, SOFTNESS) for radius in radii.flat])
     change = resize(change if picture.ndim == 3 else to_grey(change), picture.shape)
     return change, disks.scaled(picture.shape)
+
+
+def _read(picture: Array, turns: int) -> Array:
+    planes = depth_planes(np.ascontiguousarray(np.rot90(picture, turns)))
+    change, size = run_padded("depth", STRIDE, planes=planes)
+    return np.rot90(np.dstack([*change, *size]), -turns)
