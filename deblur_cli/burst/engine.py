@@ -48,7 +48,7 @@ def deblur_burst(
     """One sharp picture from 2 to 30 shots, (H, W) or (H, W, 3), at any exposures.
 
     The result has the size, brightness and mean pose of the shot at the place `reference`: by
-    default the sharpest of the best exposed. Shots are read once and kept at half their memory.
+    default the sharpest of the best exposed. Each shot is read once, and kept packed.
     """
     if nonblind.final_prior == "poisson":
         raise SettingsError("a burst is restored with the prior learned or tv, not poisson")

@@ -1,7 +1,7 @@
 """From the working size to the full one: blurs are refined on crops, and shots merged in tiles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from deblur_cli.burst.member import Member, Observation, grey_plane
 from deblur_cli.burst.merge import Merge
 from deblur_cli.burst.rounds import Prior, headroom
 from deblur_cli.burst.shake import Sample, fitted_poses
-from deblur_cli.core.arrays import Array, resized_part, to_grey
+from deblur_cli.core.arrays import Array, packed, resized_part, to_grey
 from deblur_cli.core.blur import cropped
 from deblur_cli.core.field import KernelField
 from deblur_cli.core.parallel import thread_map
@@ -53,10 +53,10 @@ def enlarged_shot(
     picture, ratio = prior.picture(latent), shape[0] / latent.shape[1]
     crops, steps = CropPicker(Pyramid(to_grey(picture))), math.ceil(math.log(ratio, LARGEST_STEP))
 
-    def shot(merge: Merge, seen: list[Observation]) -> Array:
+    def shot(merge: Merge, window: Window, seen: Iterable[Observation]) -> Array:
         size = merge.blur.shape
-        start = prior.light(resized_part(picture, size, seen[0].window, cv2.INTER_CUBIC))
-        settled = [SETTLED * size[0] / len(picture)] * len(seen)
+        start = prior.light(resized_part(picture, size, window, cv2.INTER_CUBIC))
+        settled = [SETTLED * size[0] / len(picture)] * len(merge.members)
         return prior.picture(merge.shot(start, seen, settled) / room)
 
     def refined(members: list[Member]) -> list[Member]:
@@ -64,7 +64,7 @@ def enlarged_shot(
 
         def sampled(window: Window) -> list[Sample]:
             seen = [member.observed(window, prior.tone) for member in members]
-            sharp = prior.restored(shot(merge, seen), cropped(merge.blur, window))
+            sharp = prior.restored(shot(merge, window, seen), cropped(merge.blur, window))
             grey = grey_plane(prior.light(sharp)) * room
             trusts = (resized_part(m.trust, merge.blur.shape, window) for m in members)
             return [Sample(grey, s, _inner(t)) for s, t in zip(seen, trusts, strict=True)]
@@ -80,18 +80,25 @@ def enlarged_shot(
         ]
         if not useful:
             break
-        larger = (guides[m.index].resized(size) if remaining else guides[m.index] for m in useful)
+        larger = (_reduced(guides[m.index], size) for m in useful)
         members = refined([m.enlarged(guide) for m, guide in zip(useful, larger, strict=True)])
     if members[0].blur.shape == picture.shape[:2]:
         return None
     merge = Merge(members)
 
     def tile(window: Window) -> Array:
-        return shot(merge, [member.observed(window, prior.tone) for member in members])
+        return shot(merge, window, (member.observed(window, prior.tone) for member in members))
 
     margin = 2 * max(merge.blur.reach) + 8
     whole = map_tiles(tile, merge.blur.shape, TILE_SIDE, margin, progress, "merging")
     return EquivalentShot(whole, merge.blur, room)
+
+
+def _reduced(guide: Guide, shape: tuple[int, ...]) -> Guide:
+    if shape == guide.pixels.shape[:2]:
+        return guide
+    guide = guide.resized(shape)
+    return replace(guide, pixels=packed(guide.pixels))
 
 
 def _inner(trust: Array) -> Array:

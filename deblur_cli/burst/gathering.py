@@ -7,7 +7,7 @@ import numpy as np
 
 from deblur_cli.analysis.blur_map import BlurMap
 from deblur_cli.analysis.levels import Levels
-from deblur_cli.core.arrays import Array, checked_image, shrunk, to_grey
+from deblur_cli.core.arrays import Array, checked_image, packed, shrunk, to_grey, unpacked
 from deblur_cli.errors import DeblurError, SettingsError
 from deblur_cli.pair.guide import Guide
 from deblur_cli.pair.matching import guide_for, show_one_scene
@@ -22,7 +22,7 @@ WELL_EXPOSED = 0.9
 
 @dataclass(frozen=True)
 class _Kept:
-    """In half floats, which hold more than a sensor does and half the memory."""
+    """`pixels` are packed, with white at 1."""
 
     pixels: Array
     levels: Levels
@@ -32,7 +32,7 @@ class _Kept:
     def of(cls, shot: Array) -> "_Kept":
         shot = checked_image(shot, "shot")
         levels = Levels.of(shot)
-        return cls(levels.normalise(shot).astype("f2"), levels, shrunk(to_grey(shot), MAPPED_SIDE))
+        return cls(packed(levels.normalise(shot)), levels, shrunk(to_grey(shot), MAPPED_SIDE))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def gather(shots: Iterable[Array], reference: int | None) -> Gathered:
     elif reference not in kept:
         raise SettingsError(f"the reference must be a shot's place, from 0 to {len(kept) - 1}")
     first, left_out = kept.pop(reference), {}
-    guides, picture = {reference: Guide(first.pixels, np.eye(3))}, first.pixels.astype("f4")
+    guides, picture = {reference: Guide(first.pixels, np.eye(3))}, unpacked(first.pixels)
     seen = [first.small]
     for index in list(kept):
         other = kept.pop(index)
@@ -64,10 +64,8 @@ def gather(shots: Iterable[Array], reference: int | None) -> Gathered:
             continue
         seen.append(other.small)
         try:
-            guide = guide_for(
-                picture, first.levels, other.levels.restore(other.pixels.astype("f4"))
-            )
-            guides[index] = replace(guide, pixels=guide.pixels.astype("f2"))
+            guide = guide_for(picture, first.levels, other.levels.restore(unpacked(other.pixels)))
+            guides[index] = replace(guide, pixels=packed(guide.pixels))
         except DeblurError:
             left_out[index] = "it does not show the reference's scene and frame"
     if len(guides) == 1:

@@ -7,7 +7,7 @@ This holds for any x0, so the shipped priors restore a burst at the price of one
 shot is not trusted, its residual is dropped and x0 stands in for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
@@ -60,16 +60,16 @@ class Merge:
             shares.append((parts[:, useful] / total[useful]).mean(axis=1))
         self.blur, self.shares = cells.with_kernels(kernels), np.mean(shares, axis=0)
 
-    def shot(self, latent: Array, seen: Sequence[Observation], coarse: Sequence[float]) -> Array:
+    def shot(self, latent: Array, seen: Iterable[Observation], coarse: Sequence[float]) -> Array:
         """The stack b in the members' window, for the stack x0 there.
 
         In each shot, what is wider than its `coarse` deviation is left to x0 and the others.
         """
-        window, back = seen[0].window, np.zeros_like(latent)
+        back = np.zeros_like(latent)
         for member, shot, weight, width in zip(
             self.members, seen, self._weights, coarse, strict=True
         ):
-            blur = WindowBlur(member.blur, window)
+            blur = WindowBlur(member.blur, window := shot.window)
             residual = residual_of(shot, blur.forward(latent))
             weight = resized_part(weight, self._shape, window) * shot.valid
             if width:

@@ -22,6 +22,16 @@ def checked_image(image: Array, name: str = "picture") -> Array:
     return image
 
 
+def packed(image: Array) -> Array:
+    """For keeping many: in bytes if they hold it exactly, else in half floats."""
+    steps = cv2.convertScaleAbs(image, alpha=255)
+    return steps if cv2.norm(unpacked(steps), image, cv2.NORM_INF) < 1e-5 else image.astype("f2")
+
+
+def unpacked(image: Array) -> Array:
+    return image / np.float32(255) if image.dtype == np.uint8 else np.asarray(image, np.float32)
+
+
 def to_grey(image: Array) -> Array:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.arrays import Array, resize, unpacked
 from deblur_cli.core.tiling import Window
 from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
 
@@ -49,7 +49,7 @@ class Guide:
     """`view` maps the long shot's pixels to those of `pixels`; `curves` brighten them.
 
     `linear` says that the long shot's blur mixed linear light rather than stored values.
-    `pixels` may be half floats.
+    `pixels` may be `packed`.
     """
 
     pixels: Array
@@ -59,7 +59,7 @@ class Guide:
 
     def resized(self, shape: tuple[int, ...]) -> "Guide":
         view = rescaled_view(self.view, self.pixels.shape, shape)
-        return replace(self, pixels=resize(np.asarray(self.pixels, np.float32), shape), view=view)
+        return replace(self, pixels=resize(unpacked(self.pixels), shape), view=view)
 
     @property
     def ceilings(self) -> Array:
@@ -85,7 +85,7 @@ class Guide:
             np.clip([axis.min() - REACH, axis.max() + REACH], 0, length - 1).astype(int)
             for axis, length in zip(cv2.split(sources), (width, height), strict=True)
         )
-        pixels = np.asarray(self.pixels[top : bottom + 1, left : right + 1], np.float32)
+        pixels = unpacked(self.pixels[top : bottom + 1, left : right + 1])
         part = replace(self, pixels=pixels).developed()
         x, y = sources[..., 0] - float(left), sources[..., 1] - float(top)
         warped = cv2.remap(part.pixels, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
