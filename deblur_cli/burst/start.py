@@ -86,5 +86,6 @@ def _error(member: Member, reference: Observation) -> float:
     blur = fitted_poses(blur, [Sample(shot.grey, reference, shot.usable)], 1)
     residual = (reference.grey - WindowBlur(blur, window).forward(shot.grey)) * shot.valid
     weight = cv2.erode(shot.usable * reference.usable, np.ones((13, 13)), borderValue=(0,))
-    error = reference.error(residual - softened(residual, 8), 1)
+    weight *= reference.plain + 1e-3
+    error = reference.error(residual - softened(residual * weight, 8), 1)
     return float(np.average(error, weights=weight + 1e-9) ** 0.5)
