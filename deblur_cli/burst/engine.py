@@ -23,7 +23,7 @@ DEFAULT_SETTINGS = NonblindSettings()
 # Larger shots are compared at a size of the second number of pixels.
 WHOLE_PIXELS, WORKING_PIXELS = 1_000_000, 600_000
 SMALLEST_SIDE = 32
-ROUNDS = 2
+ROUNDS = 3
 # A shot adds nothing if it has under this share of an equal part in the result.
 LEAST_PART = 0.06
 

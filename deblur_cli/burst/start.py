@@ -1,4 +1,4 @@
-"""The first latent image: the steadiest shot, deblurred and fused with the reference."""
+"""The first latent image: the steadiest shot, deblurred alone and fused with the reference."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,19 +48,13 @@ def first_latent(
         allowed = MOVED * errors.min() * (1 + (spreads[steadier] / spreads[0]) ** 2)
         at = steadier[np.argmax(errors <= allowed)]
 
-    def deblurred(picture: Array) -> Array:
-        if maps[at].blurred_log_odds < 0:
-            return picture
-        return deblur_blind(picture, SEARCH, settings, progress=progress).image
-
-    reference, guide = members[0].guide.pixels, members[at].guide
+    guide = replace(members[at].guide, linear=settings.tone == "linear")
+    if maps[at].blurred_log_odds > 0:  # on its own values, where white is what was clipped
+        sharp = deblur_blind(guide.pixels, SEARCH, settings, progress=progress).image
+        guide = replace(guide, pixels=sharp)
     if not at:
-        return deblurred(reference)
-    if members[at].is_darker:  # its blur is slight, and shows better once its noise is gone
-        fused = deblurred(fuse(reference, guide, True, progress, None))
-    else:
-        guide = replace(guide, pixels=deblurred(guide.pixels), linear=settings.tone == "linear")
-        fused = fuse(reference, guide, False, progress, None)
+        return guide.pixels
+    fused = fuse(members[0].guide.pixels, guide, members[at].is_darker, progress, None)
     # Fusion ends at white, but what lay beyond it explains the glow around highlights.
     beyond = np.maximum(guide.at(pixel_positions(whole(fused.shape)))[0] - 1, 0)
     return np.asarray(fused + beyond * np.clip((fused - 0.8) / 0.15, 0, 1))
@@ -86,6 +80,6 @@ def _error(member: Member, reference: Observation) -> float:
     blur = fitted_poses(blur, [Sample(shot.grey, reference, shot.usable)], 1)
     residual = (reference.grey - WindowBlur(blur, window).forward(shot.grey)) * shot.valid
     weight = cv2.erode(shot.usable * reference.usable, np.ones((13, 13)), borderValue=(0,))
-    weight *= reference.plain + 1e-3
+    weight = weight * (reference.plain + 1e-3)
     error = reference.error(residual - softened(residual * weight, 8), 1)
     return float(np.average(error, weights=weight + 1e-9) ** 0.5)

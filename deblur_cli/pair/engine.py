@@ -12,7 +12,7 @@ from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import Array, checked_image, resize, shrunk, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
 from deblur_cli.core.tiling import map_tiles
-from deblur_cli.errors import NoCredibleKernelError
+from deblur_cli.errors import DeblurError
 from deblur_cli.pair.exposure import manual_curves
 from deblur_cli.pair.fusion.merge import fuse
 from deblur_cli.pair.matching import guide_for, turned_like
@@ -84,7 +84,7 @@ def steadied(fused: Array, progress: Progress) -> Array:
     log.info("the short shot is blurred too")
     try:
         return deblur_blind(fused, progress=progress, from_camera=True).image
-    except NoCredibleKernelError:
+    except DeblurError:  # no credible kernel, or too few pixels to find one
         return fused
 
 
