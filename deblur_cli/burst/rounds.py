@@ -84,12 +84,11 @@ def compared(
     anchor = reference.observed(window, tone)
     blur = reference.blur
     if is_first:
-        blur = _started(Sample(grey_plane(latent), anchor, anchor.valid))
+        blur = first_poses(Sample(grey_plane(latent), anchor, anchor.valid), FIRST_REACH, 3)
     for _ in range(2 if is_first else 1):
         latent = conformed(latent, WindowBlur(blur, window), anchor)
         blur = _refitted(blur, grey_plane(latent), anchor, 2)
-    mean = replace(blur, poses=(blur.weights @ blur.poses)[None], weights=np.ones(1))
-    latent, blur = warped_planes(latent, _positions_before(mean)), blur.centred()
+    latent, blur = warped_planes(latent, _positions_before(blur)), blur.centred()
     members = [replace(reference, blur=blur), *members[1:]]
     fits = list(thread_map(partial(_fitted, grey_plane(latent), tone, is_first), members[1:]))
     members, seen = [members[0], *(m for m, _ in fits)], [anchor, *(s for _, s in fits)]
@@ -105,17 +104,12 @@ def merged(latent: Array, merge: Merge, seen: Sequence[Observation], prior: Prio
     return np.asarray(sharp + (latent - sharp) * np.clip(8 * blown - 0.3, 0, 1))
 
 
-def _positions_before(pose: PoseWeights) -> Array:
-    """Where each pixel was before one small pose moved it."""
-    right, down, roll = pose.poses[0].astype(np.float32)
-    positions = pixel_positions(whole(pose.shape))
-    x, y = np.moveaxis(positions - (np.array(pose.shape[::-1], "f4") - 1) / 2, 2, 0)
+def _positions_before(blur: PoseWeights) -> Array:
+    """Where each pixel was before the mean pose, which is small, moved it."""
+    right, down, roll = (blur.weights @ blur.poses).astype(np.float32)
+    positions = pixel_positions(whole(blur.shape))
+    x, y = np.moveaxis(positions - (np.array(blur.shape[::-1], "f4") - 1) / 2, 2, 0)
     return np.asarray(positions - np.dstack([right - roll * y, down + roll * x]))
-
-
-def _started(sample: Sample) -> PoseWeights:
-    reach = min(FIRST_REACH, min(sample.latent.shape) // 4)
-    return fitted_poses(first_poses(sample, reach), [sample], 3)
 
 
 def _refitted(blur: PoseWeights, grey: Array, seen: Observation, rounds: int) -> PoseWeights:
@@ -127,7 +121,7 @@ def _refitted(blur: PoseWeights, grey: Array, seen: Observation, rounds: int) ->
 def _fitted(grey: Array, tone: Tone, is_first: bool, member: Member) -> tuple[Member, Observation]:
     window = whole(grey.shape)
     seen = replace(member, shift=0 * member.shift).observed(window, tone)
-    blur = _started(Sample(grey, seen, seen.valid)) if is_first else member.blur
+    blur = first_poses(Sample(grey, seen, seen.valid), FIRST_REACH, 3) if is_first else member.blur
     shift = shift_onto(WindowBlur(blur, window).forward(grey), seen, dense=not is_first)
     member = replace(member, shift=shift)
     seen = member.observed(window, tone)

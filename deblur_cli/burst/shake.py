@@ -34,10 +34,12 @@ class Sample(NamedTuple):
         return np.asarray(self.trust * self.seen.usable * softened(self.seen.slope, 6))
 
 
-def first_poses(sample: Sample, reach: int) -> PoseWeights:
-    """One kernel for the frame, with no roll yet."""
+def first_poses(sample: Sample, reach: int, rounds: int) -> PoseWeights:
+    """Grown from one kernel for the frame, of at most this `reach`."""
+    reach = min(reach, min(sample.latent.shape) // 4)
     kernel = kernel_between(sample.latent, sample.seen.grey, sample.weight, reach)
-    return PoseWeights.from_kernel(pruned(kernel, 0.08, 0.05), sample.latent.shape)
+    start = PoseWeights.from_kernel(pruned(kernel, 0.08, 0.05), sample.latent.shape)
+    return fitted_poses(start, [sample], rounds)
 
 
 def fitted_poses(blur: PoseWeights, samples: Sequence[Sample], rounds: int) -> PoseWeights:

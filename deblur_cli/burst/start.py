@@ -71,10 +71,7 @@ def _error(member: Member, reference: Observation) -> float:
     """What a camera's shake leaves unexplained between the shot and the reference."""
     window = reference.window
     shot = member.observed(window, "linear")
-    sample = Sample(shot.grey, reference, shot.usable)
-    blur = fitted_poses(
-        first_poses(sample, min(TRIAL_REACH, min(shot.grey.shape) // 4)), [sample], 2
-    )
+    blur = first_poses(Sample(shot.grey, reference, shot.usable), TRIAL_REACH, 2)
     shift = shift_onto(WindowBlur(blur, window).forward(shot.grey), reference, dense=False)
     shot = replace(member, shift=-shift).observed(window, "linear")
     blur = fitted_poses(blur, [Sample(shot.grey, reference, shot.usable)], 1)

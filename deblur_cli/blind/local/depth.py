@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from deblur_cli.analysis.depth_trials import depth_planes
+from deblur_cli.analysis.depth_trials import SOFTNESS, depth_planes
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.blind.local.lattice import lattice
 from deblur_cli.core.arrays import Array, resize, to_grey
@@ -19,7 +19,6 @@ STRIDE = 16
 SHARE, WIDEST_SPREAD = 0.6, 4.0
 SMALLEST_SIDE = 200
 CELLS = 24
-SOFTNESS = 0.2
 # No lens passes the finest checkerboard, but the network's stride leaves one.
 NOTCH = np.array([-1, 4, 10, 4, -1], np.float32) / 16
 
