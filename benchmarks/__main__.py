@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import quality, speed, targets
+from benchmarks import quality, speed, targets, versus
 from benchmarks.ablation import ablation
 from benchmarks.cases import CASES
 from deblur_cli.files.config.weights import read_weights
@@ -47,6 +47,18 @@ def main(ctx):
 def speed_command(names, size, route):
     """Seconds a picture and peak memory of every command and baseline."""
     raise SystemExit(int(not speed.speed(names, size, route)))
+
+
+@main.command("versus")
+@click.argument("baseline", type=click.Path(exists=True, dir_okay=False, executable=True))
+@_selection(list(versus.WORK))
+@click.option("--repeats", type=click.IntRange(min=1), default=1)
+@click.option("--photographs", type=FOLDER, help="Real blurred ones, in place of the cases.")
+def versus_command(baseline, names, repeats, photographs):
+    """Whole commands beside BASELINE, the `deblur` of another installed version."""
+    if photographs:
+        return versus.versus_on_photographs(baseline, photographs)
+    raise SystemExit(int(not versus.versus(baseline, names, repeats)))
 
 
 @main.command("targets")

@@ -35,6 +35,7 @@ class Case:
     call: Callable | None
     blur: str = "shake"
     max_megapixels: float = 1000
+    burst: int = 0
 
     @property
     def routes(self):
@@ -43,10 +44,14 @@ class Case:
         return ("file", "folder", "api") if self.words else ("file", "api")
 
     def files(self, folder):
-        return [next((folder / tree).glob("0.*")) for tree in self.trees]
+        listed = [sorted((folder / tree).iterdir()) for tree in self.trees]
+        return listed[0] if self.burst else [paths[0] for paths in listed]
 
-    def run(self, folder, route="file", *options):
-        """The usage of the whole command on the first file of `folder`, or on all of them."""
+    def run(self, folder, route="file", *options, program=None):
+        """The usage of the whole command on the first file of `folder`, or on all of them.
+
+        `program` is the `deblur` of another installation.
+        """
         inputs = self.files(folder) if route == "file" else [folder / tree for tree in self.trees]
         if not self.words:
             return run("benchmarks.baselines", self.call.__name__, *inputs, OUTPUT / "0.jpg")
@@ -56,7 +61,7 @@ class Case:
             "synth": ["-o", OUTPUT, "--format", "jpeg"],
             "learn-weights": ["-o", OUTPUT / "weights.yaml"],
         }.get(self.words.split()[0], ["-o", OUTPUT])
-        return run("deblur_cli", *self.words.split(), *inputs, *output, *options)
+        return run("deblur_cli", *self.words.split(), *inputs, *output, *options, program=program)
 
     def arrays(self, folder):
         paths = self.files(folder)
@@ -77,6 +82,10 @@ def _blind(blur="shake", final_prior="learned", **settings):
 
     flags = "".join(f" --{key} {value}" for key, value in settings.items())
     return Case(f"blind-deblur --final-prior {final_prior}{flags}", ("blurred",), call, blur)
+
+
+def _forced(blurred):
+    return deblur_cli.deblur_blind(blurred, BlindSettings(force=True))
 
 
 def _nonblind(final_prior):
@@ -100,6 +109,10 @@ CASES = {
     "blind-nonuniform": _blind("roll", motion="nonuniform"),
     "blind-uniform": _blind(motion="uniform"),
     "blind-local": _blind(motion="local"),
+    "blind-force": Case("blind-deblur --force", ("blurred",), _forced),
+    "burst": Case(
+        "burst-deblur", ("burst",), lambda *shots: deblur_cli.deblur_burst(shots), burst=4
+    ),
     "inspect": Case("inspect", ("blurred",), deblur_cli.inspect_picture),
     "nonblind-learned": _nonblind("learned"),
     "nonblind-tv": _nonblind("tv"),

@@ -37,8 +37,8 @@ def _tree_bytes(pid):
     return 0
 
 
-def run(module, *args):
-    """Run `python -m module args`, with an empty OUTPUT folder to write to.
+def run(module, *args, program=None):
+    """Run `python -m module args`, or `program args`, with an empty OUTPUT folder to write to.
 
     Memory is the exact peak of the largest process, or the sampled sum over workers if higher.
     """
@@ -52,8 +52,10 @@ def run(module, *args):
 
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        command = [sys.executable, "-m", module, *map(str, args)]
-        process = subprocess.Popen(command, stdout=log, stderr=log)
+        command = [*([program] if program else [sys.executable, "-m", module]), *map(str, args)]
+        # Version 0.1.0 leaves ONNX Runtime's telemetry on.
+        environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         threading.Thread(target=sample, args=(process.pid,), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started

@@ -23,7 +23,8 @@ def _cell(name, inputs, route):
 
 def _inputs(name, size):
     width, height, count = SIZES[size]
-    return Inputs(width, height, blur=CASES[name].blur, count=count)
+    case = CASES[name]
+    return Inputs(width, height, blur=case.blur, count=1 if case.burst else count, burst=case.burst)
 
 
 def speed(names, sizes, routes):
