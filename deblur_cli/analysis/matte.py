@@ -18,7 +18,7 @@ PENALTY = Penalty(0.08, 0.01)
 # The network reads a picture reduced until the blur's deviation is at most the first of these, and
 # a large one further, down to the second or to this many pixels.
 SPREADS = (8.0, 2.5)
-MOST_PIXELS = 1_500_000
+MOST_PIXELS = 600_000
 
 
 def matte_planes(picture: Array, blur: Blur, corner: tuple[int, int] = (0, 0)) -> Array:
@@ -62,4 +62,4 @@ def read_matte(picture: Array, blur: Blur) -> tuple[Array, float]:
             [*(resize(plane, planes.shape[1:]) for plane in odds), *np.abs(planes[2:4])]
         )
 
-    return map_tiles(read, shape, 768, 64), deviation * factor
+    return map_tiles(read, shape, 1024, 64), deviation * factor

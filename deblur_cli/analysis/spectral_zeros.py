@@ -11,6 +11,7 @@ import numpy as np
 
 from deblur_cli.analysis.clipping import trust_away_from
 from deblur_cli.core.arrays import Array
+from deblur_cli.core.filling import softened
 from deblur_cli.core.grid import gradient
 
 # The side of a crop, and the farthest reach of a kernel whose pattern it resolves.
@@ -51,9 +52,10 @@ class SpectralZeros:
 
         Where the blur changes within a crop, a stack of kernels stands for it.
         """
-        patterns = []
+        patterns, last = [], np.zeros(0)
         for kernel, power in zip(kernels, self._spectra, strict=True):
-            passed = self._power(kernel.reshape(-1, *kernel.shape[-2:]))
+            if not np.array_equal(kernel, last):
+                passed, last = self._power(kernel.reshape(-1, *kernel.shape[-2:])), kernel
             strength = power[self._strong].sum() / (passed[self._strong].sum() + 1e-9)
             patterns.append(self._pattern(strength * passed + 1.5 * self._floor))
         predicted = np.array(patterns)
@@ -62,11 +64,13 @@ class SpectralZeros:
         return float(np.average(each, weights=self._weights))
 
     def _power(self, planes: Array) -> Array:
-        spectra = np.fft.fft2(planes, (self._side, self._side))
-        power = np.fft.fftshift(np.sum(spectra.real**2 + spectra.imag**2, axis=0))
-        return cv2.GaussianBlur(power, (0, 0), 1)
+        square, total = np.zeros((2, self._side, self._side), np.float32)
+        for plane in planes[:, : self._side, : self._side]:
+            square[: len(plane), : plane.shape[1]] = plane
+            total += cv2.magnitude(*cv2.split(cv2.dft(square, flags=cv2.DFT_COMPLEX_OUTPUT))) ** 2
+        return cv2.GaussianBlur(np.fft.fftshift(total), (0, 0), 1)
 
     def _pattern(self, power: Array) -> Array:
-        logarithm = np.log(power)
-        outline = cv2.GaussianBlur(logarithm, (0, 0), OUTLINE * self._side)
+        logarithm = np.log(power, dtype=np.float32)
+        outline = softened(logarithm, OUTLINE * self._side)
         return np.asarray((logarithm - outline)[self._band])

@@ -25,6 +25,8 @@ SMALLEST_SIDE_FOR_FIELD = 96
 # the kernel's zeros correlate this well, and where poses have lower log odds of beating it.
 CONVINCING_ZEROS = 0.55
 LEAST_POSE_LOG_ODDS = -2.2
+# From this correlation all over the frame, not even a trial of local kernels is worth its time.
+CERTAIN_ZEROS = 0.66
 # Where the best kernel has lower log odds of improving the picture, more freedom seldom helps.
 HOPELESS_LOG_ODDS = -1.5
 # A rough field is refined only if it leads by this much.
@@ -105,6 +107,8 @@ def propose_kernels(
     ranked.sort(key=lambda c: -scorer.score(c) - SIMPLE_HEAD_START * (c.kind in ("disk", "line")))
     # Beside clipped lights, finer scales can lose a faint trail that a coarser one had found.
     fallback = [c.at(ranked[0].level) for c in coarser if c.side >= SHAPED_SIDE]
+    if scorer.features(ranked[0])["zeros"] > CONVINCING_ZEROS:
+        fallback = []
     bar = max(map(scorer.score, ranked)) + COARSE_HANDICAP
     better = [c for c in scorer.ranked(fallback) if scorer.score(c) > bar]
     return Proposals(scene, scorer, better[:1] + ranked)
@@ -185,7 +189,8 @@ def propose_field(
     best, analysis = kernels.candidates[0], kernels.scene.analysis
     is_hopeless = settings.motion == "auto" and rival.log_odds < HOPELESS_LOG_ODDS
     is_small = min(kernels.scene.shape) < SMALLEST_SIDE_FOR_FIELD
-    if settings.motion not in ("auto", "local") or is_hopeless or is_small:
+    is_uniform = settings.motion == "auto" and rival.zeros > CERTAIN_ZEROS
+    if settings.motion not in ("auto", "local") or is_hopeless or is_small or is_uniform:
         return None
     trial = FieldSearch(kernels.scene, best).from_kernel()
 

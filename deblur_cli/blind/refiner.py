@@ -17,6 +17,7 @@ from deblur_cli.core.fourier import (
 from deblur_cli.core.grid import Grid, gradient
 from deblur_cli.core.kernels import normalised, pruned, recentred
 from deblur_cli.core.operators.uniform import Operator, Penalty, UniformBlur
+from deblur_cli.core.parallel import thread_map
 from deblur_cli.networks.constants import (
     CONTRAST,
     FILL_ROUNDS,
@@ -42,7 +43,7 @@ class View:
     usable: Array
 
     @classmethod
-    def of(cls, grey: Array, gap: int, clipped: Array) -> "View":
+    def of(cls, grey: Array, gap: int, clipped: Array) -> View:
         """`gap` is the room between opposite edges: a little more than the kernel's width."""
         shape = [2 * fast_size(-(-(length + gap) // 2)) for length in grey.shape]
         grid = Grid.centred(grey.shape, *shape)
@@ -83,7 +84,8 @@ def tidied(kernel: Array, widest: int) -> Array:
 
 def refine_once(views: list[View], kernel: Array) -> Array:
     """One pass of both networks."""
-    return corrected(kernel, [find_edges(view, UniformBlur(kernel, view.grid)) for view in views])
+    fits = thread_map(lambda view: find_edges(view, UniformBlur(kernel, view.grid)), views)
+    return corrected(kernel, list(fits))
 
 
 def corrected(kernel: Array, fits: list[tuple[Array, Array]], least_energy: float = 0.0) -> Array:

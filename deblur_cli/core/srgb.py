@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
@@ -15,19 +16,24 @@ TOE_END = 0.04045
 
 
 def to_linear(encoded: Array) -> Array:
-    curved = ((np.maximum(encoded, TOE_END) + 0.055) / 1.055) ** 2.4
-    light: Array = curved + np.minimum(encoded - TOE_END, 0) / TOE_SLOPE
+    light = _power((np.maximum(encoded, TOE_END) + 0.055) / 1.055, 2.4)
+    light += np.minimum(encoded - TOE_END, 0) / TOE_SLOPE
     return light
 
 
 def encoding_slope(light: Array) -> Array:
     """Of `to_encoded`, with its toe rounded."""
-    slope: Array = 0.44 * (np.maximum(light, 0) + 0.004) ** -0.58
+    slope: Array = 0.44 * _power(np.maximum(light, 0) + 0.004, -0.58)
     return slope
 
 
 def to_encoded(light: Array) -> Array:
     knee = TOE_END / TOE_SLOPE
-    curved = np.maximum(light, knee) ** (1 / 2.4)
+    curved = _power(np.maximum(light, knee), 1 / 2.4)
     encoded: Array = 1.055 * curved - 0.055 + np.minimum(light - knee, 0) * TOE_SLOPE
     return encoded
+
+
+def _power(base: Array, exponent: float) -> Array:
+    """Without AVX-512, OpenCV's is four times as fast as NumPy's."""
+    return cv2.pow(np.reshape(base, (1, -1)), exponent).reshape(np.shape(base))

@@ -83,7 +83,8 @@ def search(
         beam += [start for start in starts if start[0].level == level]
         # A lone candidate leaves nothing to choose, and refinement does this level anyway.
         if level > 0 or len(beam) > 1 or beam[0][0].side < SHAPED_SIDE:
-            beam = list(thread_map(partial(_step, scene, settings, terms), beam))
+            step = partial(_step, scene, settings, terms, is_alone=len(beam) == 1)
+            beam = list(thread_map(step, beam))
         if level == scene.level_of(PARAMETRIC_SIDE):
             beam += [(c, MANY_EDGES) for c in parametric_candidates(scene, beam[0][0])]
         is_last, streak_level = _is_ample(beam[0][0]), scene.level_of(STREAK_SIDE)
@@ -111,12 +112,15 @@ def _start(schedule: Schedule | Learned) -> Array:
     return np.outer(profile, profile) if isinstance(schedule, Learned) else identity_kernel()
 
 
-def _step(scene: Scene, settings: BlindSettings, terms: Terms, descent: Descent) -> Descent:
-    """A kernel that has its shape needs only half the rounds to take on a finer scale."""
+def _step(
+    scene: Scene, settings: BlindSettings, terms: Terms, descent: Descent, is_alone: bool = False
+) -> Descent:
+    """A kernel that has its shape needs only half the rounds to take on a finer scale, and a
+    third if it has no other to beat."""
     candidate, schedule = descent
     is_large = math.prod(scene.shape_at(candidate.level)) > SCORED_SIDE**2
-    halved = candidate.side >= SHAPED_SIDE and is_large
-    now = replace(schedule, rounds=(schedule.rounds + 1) // 2) if halved else schedule
+    divisor = (3 if is_alone else 2) if candidate.side >= SHAPED_SIDE and is_large else 1
+    now = replace(schedule, rounds=-(-schedule.rounds // divisor))
     return improved(scene, candidate, SEARCH_CROPS, now, settings, terms), schedule
 
 
@@ -149,7 +153,7 @@ def _best_unlike(scene: Scene, beam: list[Descent]) -> list[Descent]:
     if len(beam) == 1:
         return beam
     schedules, kept = dict(beam), list[Candidate]()
-    for candidate in Scorer(scene, list(schedules)).ranked(list(schedules)):
+    for candidate in Scorer(scene, list(schedules), rough=True).ranked(list(schedules)):
         # Small kernels all look alike, and another schedule may yet take one somewhere else.
         repeats = any(
             (candidate.side >= SHAPED_SIDE or schedules[candidate] == schedules[other])
