@@ -56,7 +56,9 @@ def reduced(blur: Blur, shape: tuple[int, ...], factor: float) -> Blur:
     """For the picture at `factor` of its size, which is `shape`. Any shift is kept."""
     if factor == 1:
         return blur
-    return blur.scaled(shape) if isinstance(blur, VaryingBlur) else reduced_kernel(blur, factor)
+    if isinstance(blur, KernelField):
+        return blur.reduced(shape, factor)
+    return blur.scaled(shape) if isinstance(blur, PoseWeights) else reduced_kernel(blur, factor)
 
 
 def blur_picture(blur: Blur) -> Array:

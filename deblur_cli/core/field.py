@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.kernels import rescaled, stacked_kernels
+from deblur_cli.core.kernels import reduced_kernel, rescaled, stacked_kernels
 
 SUPPORT_SIDE = 128
 
@@ -95,6 +95,11 @@ class KernelField:
             return self
         factor = max(shape[:2]) / max(self.shape)
         field = self.with_kernels([rescaled(kernel, factor) for kernel in self.each])
+        return field._moved(shape, factor, (0, 0))
+
+    def reduced(self, shape: tuple[int, ...], factor: float) -> Self:
+        """As `scaled`, but any shift is kept."""
+        field = self.with_kernels([reduced_kernel(kernel, factor) for kernel in self.each])
         return field._moved(shape, factor, (0, 0))
 
     def _moved(self, shape: tuple[int, ...], factor: float, shift: tuple[int, int]) -> Self:

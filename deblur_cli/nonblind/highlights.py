@@ -42,7 +42,7 @@ def _clipped_windows(clipped: Array, reach: int) -> list[Window]:
         return []
     near = cv2.dilate(clipped.astype(np.uint8), np.ones((4 * reach + 9,) * 2, np.uint8))
     count, groups, boxes, _ = cv2.connectedComponentsWithStats(near)
-    sizes = np.bincount(groups[clipped], minlength=count)
+    sizes = np.bincount(groups[clipped].astype(np.intp), minlength=count)
     return [
         (slice(top, top + height), slice(left, left + width))
         for left, top, width, height, _ in boxes[sizes >= FEWEST_CLIPPED].tolist()

@@ -43,7 +43,7 @@ class Start(NamedTuple):
     excess_noise: float
 
     @classmethod
-    def of(cls, tile: Tile) -> "Start":
+    def of(cls, tile: Tile) -> Start:
         grid = tile.operator.grid
         filled = latent = grid.extend(grid.crop(tile.light))
         if (rough := recover_highlights(tile)) is not None:

@@ -1,7 +1,7 @@
 """What a final prior is given: one tile of the picture, on its working grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -9,16 +9,16 @@ import numpy as np
 
 from deblur_cli.analysis.layers import Layers
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.blur import Blur, blur_reach, kernel_at
+from deblur_cli.core.blur import Blur, blur_reach, kernel_at, reduced
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.filling import filled
-from deblur_cli.core.grid import Grid, from_planes, to_planes
+from deblur_cli.core.grid import Grid, halved, to_planes
 from deblur_cli.core.operators.layered import LayeredBlur
 from deblur_cli.core.operators.uniform import Operator
 from deblur_cli.core.operators.varying import blur_operator
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window
-from deblur_cli.networks.constants import CLIPPED
+from deblur_cli.networks.constants import CLIPPED, PRIOR_STRIDE
 from deblur_cli.settings.nonblind import NonblindSettings
 
 # Data that reach this far were not clipped at white.
@@ -39,9 +39,11 @@ LARGEST_GRID_SIDE = 1200
 
 @dataclass(frozen=True)
 class Tile:
-    """`blurred` is a stack (C, H, W) of encoded values with white at 1, padded to the grid."""
+    """Stacks (C, H, W) and planes (H, W) cover the operator's grid."""
 
-    blurred: Array
+    light: Array  # the values on which the blur acted, with white at 1
+    clipped: Array  # where `light` is only a lower bound
+    inside: Array  # 1 where the picture was seen, 0 on the padding and under what covers it
     operator: Operator
     blur: Blur
     window: Window  # the tile's place in the picture
@@ -50,7 +52,7 @@ class Tile:
     tone: Tone
     white_noise: float = 0.0  # the part of `noise` that reaches the finest detail
     on_white: bool = False  # white is the ground, as of a page, and nothing is brighter
-    layers: Layers = NO_LAYERS  # within the frame
+    opacity: Array | None = None  # of the blurred layer, before a still one
 
     @classmethod
     def cut(
@@ -62,43 +64,71 @@ class Tile:
         noise: float,
         tone: Tone,
         layers: Layers = NO_LAYERS,
-    ) -> "Tile":
-        """From `pixels`, which are the part `window` of the picture that `blur` describes."""
-        grid = Grid.around(pixels.shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)))
-        operator = blur_operator(blur, grid, terms, (window[0].start, window[1].start))
-        if layers.opacity is not None:
-            operator = LayeredBlur(operator, grid.extend(layers.opacity), max(blur_reach(blur)))
-        planes = grid.pad(to_planes(pixels if layers.seen is None else filled(pixels, layers.seen)))
-        return cls(planes, operator, blur, window, terms, noise, tone, layers=layers)
+        on_white: bool = False,
+        grid: Grid | None = None,
+    ) -> Tile:
+        """From encoded `pixels`: the part `window` of the picture that `blur` describes."""
+        grid = grid or _grid_for(pixels.shape, blur)
+        opacity = None if layers.opacity is None else grid.extend(layers.opacity)
+        seen = np.ones(pixels.shape[:2], np.float32) if layers.seen is None else layers.seen
+        planes = to_planes(pixels if layers.seen is None else filled(pixels, seen))
+        clipped = np.zeros((len(planes), *grid.shape), bool)
+        if not on_white:
+            grid.crop(clipped)[:] = _clipped(planes, tone, blur_reach(blur)) & (seen > 0)
+        light = grid.pad(to_linear(planes) if tone == "linear" else planes)
+        operator = _operator(blur, grid, terms, window, opacity)
+        known = (light, clipped, grid.embed(seen), operator, blur, window, terms, noise, tone)
+        return cls(*known, on_white=on_white, opacity=opacity)
 
-    def part(self, window: Window) -> "Tile":
+    def part(self, window: Window) -> Tile:
         """A smaller tile. `window` counts from the frame's corner."""
-        pixels = from_planes(self.operator.grid.crop(self.blurred)[:, *window])
+
+        def cut(planes: Array) -> Array:
+            return self.operator.grid.crop(planes)[..., *window]
+
         rows, columns = (
             slice(outer.start + inner.start, outer.start + inner.stop)
             for outer, inner in zip(self.window, window, strict=True)
         )
-        layers = self.layers.within(window)
-        return Tile.cut(
-            pixels, (rows, columns), self.blur, self.terms, self.noise, self.tone, layers
+        grid = _grid_for(cut(self.inside).shape, self.blur)
+        opacity = None if self.opacity is None else grid.extend(cut(self.opacity))
+        return replace(
+            self,
+            light=grid.pad(cut(self.light)),
+            clipped=grid.embed(cut(self.clipped)) > 0,
+            inside=grid.embed(cut(self.inside)),
+            operator=_operator(self.blur, grid, self.terms, (rows, columns), opacity),
+            window=(rows, columns),
+            opacity=opacity,
         )
+
+    def halved(self) -> Tile:
+        """At half the size, with the frame's border repeated around it."""
+        grid, blur = self.operator.grid, self.blur
+        shape = tuple(-(-side // 2) for side in blur.shape)
+        rows, columns = (slice(span.start // 2, -(-span.stop // 2)) for span in self.window)
+        blur, opacity = reduced(blur, shape, 0.5), self.opacity
+        opacity = None if opacity is None else halved(opacity)
+        return replace(
+            self,
+            light=halved(grid.extend(grid.crop(self.light))),
+            clipped=halved(self.clipped) > 0,
+            inside=halved(self.inside),
+            operator=_operator(blur, grid.halved(), self.terms, (rows, columns), opacity),
+            blur=blur,
+            window=(rows, columns),
+            opacity=opacity,
+        )
+
+    def brightness(self) -> Tile:
+        """The mean of the channels, which is a lower bound where any of them is."""
+        light, clipped = self.light.mean(0, keepdims=True), self.clipped.any(0, keepdims=True)
+        return replace(self, light=light, clipped=clipped)
 
     @cached_property
     def kernel(self) -> Array:
         """The one in the tile's middle."""
         return kernel_at(self.blur, self.window)
-
-    @cached_property
-    def light(self) -> Array:
-        """`blurred` in the values on which the blur acted."""
-        return to_linear(self.blurred) if self.tone == "linear" else self.blurred
-
-    @cached_property
-    def inside(self) -> Array:
-        """(H, W): 1 where the picture was seen, 0 on the padding and under what covers it."""
-        mask = np.zeros(self.operator.grid.shape, np.float32)
-        mask[self.operator.grid.frame] = 1 if self.layers.seen is None else self.layers.seen
-        return mask
 
     @cached_property
     def smeared(self) -> Array:
@@ -107,19 +137,29 @@ class Tile:
             return self.inside
         return np.asarray(self.inside * np.clip(TRAIL_GAIN * self.operator.cover - 0.05, 0, 1))
 
-    @cached_property
-    def clipped(self) -> Array:
-        """Where `blurred` is only a lower bound."""
-        peak = float(self.blurred.max())
-        ceiling = peak if peak > BEYOND_WHITE else 1.0
-        clipped = self.blurred > CLIPPED * ceiling
-        shoulder = self.blurred > SHOULDER * ceiling
-        if self.tone == "linear" and shoulder.mean() < FEW_LIGHTS:
-            near = cv2.dilate(
-                clipped.max(axis=0).view(np.uint8), np.ones(self.kernel.shape, np.uint8)
-            )
-            clipped = shoulder & (near > 0)
-        return clipped & (self.inside > 0) & (not self.on_white)
+
+def _grid_for(shape: tuple[int, ...], blur: Blur) -> Grid:
+    return Grid.around(shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)), PRIOR_STRIDE)
+
+
+def _operator(
+    blur: Blur, grid: Grid, terms: Terms, window: Window, opacity: Array | None
+) -> Operator:
+    operator = blur_operator(blur, grid, terms, (window[0].start, window[1].start))
+    return operator if opacity is None else LayeredBlur(operator, opacity, max(blur_reach(blur)))
+
+
+def _clipped(encoded: Array, tone: Tone, reach: tuple[int, int]) -> Array:
+    peak = float(encoded.max())
+    ceiling = peak if peak > BEYOND_WHITE else 1.0
+    clipped = encoded > CLIPPED * ceiling
+    if tone == "encoded" or not clipped.any():
+        return clipped
+    shoulder = encoded > SHOULDER * ceiling
+    if np.count_nonzero(shoulder) >= FEW_LIGHTS * shoulder.size:
+        return clipped
+    box = np.ones([2 * length + 1 for length in reach], np.uint8)
+    return shoulder & (cv2.dilate(clipped.any(axis=0).view(np.uint8), box) > 0)
 
 
 def tiling_for(reach: int) -> tuple[int, int]:

@@ -6,9 +6,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deblur_cli.core.arrays import Array, resize, to_grey
-from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.layers import (
+    Head,
+    UNet,
+    half_precision,
+    local_mean,
+    stacked,
+    stem,
+)
 from deblur_cli.learning.networks.onnx_files import SHIPPED, load_networks
 from deblur_cli.learning.networks.pool import Example, PooledTask
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.networks.constants import BLUR_MAP_CELL, SHARP_SPREAD
 from deblur_cli.simulate.everyday import everyday_shot
@@ -51,6 +59,7 @@ class BlurMapper(nn.Module):
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
                 layer.weight.data *= 2  # or the network starts out nearly linear
         self.head = Head(64, outputs)
+        keep_in_floats(self)  # bytes would save only a fifth of its time
 
     def _log_bands(self, grey: Tensor) -> Tensor:
         """Blur shows in the ratios of band energies, which convolutions are slow to learn."""
@@ -77,11 +86,6 @@ class BlurMapper(nn.Module):
             features = self.down(self.fine(self.stems(planes))) + self.bands(bands)
             output: Tensor = self.head(self.coarse(features)).float()
         return output
-
-
-def local_mean(batch: Tensor, side: int) -> Tensor:
-    pooled = functional.avg_pool2d(batch, side)
-    return functional.interpolate(pooled, scale_factor=float(side), mode="bilinear")
 
 
 class BlurMapTask(PooledTask):
@@ -142,6 +146,6 @@ def start_as_blur_map(network: BlurMapper) -> None:
     load_networks(mapping, SHIPPED)
     weights = network.state_dict()
     for name, known in mapping.mapper.state_dict().items():
-        if not name.startswith("head"):
+        if not name.startswith("head") and known.ndim:
             weights[name] *= 0.15
             weights[name][tuple(map(slice, known.shape))] = known

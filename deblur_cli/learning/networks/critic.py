@@ -11,8 +11,8 @@ from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.kernels import identity_kernel, rescaled, spread
 from deblur_cli.core.pyramid import STEP, Pyramid
 from deblur_cli.core.srgb import TONES, to_linear
-from deblur_cli.learning.networks.blur_map import BlurMapper, local_mean, start_as_blur_map
-from deblur_cli.learning.networks.layers import stacked
+from deblur_cli.learning.networks.blur_map import BlurMapper, start_as_blur_map
+from deblur_cli.learning.networks.layers import local_mean, stacked
 from deblur_cli.learning.networks.pool import Example, PooledTask
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.learning.networks.wrong_kernels import restoration_error, wrong_kernel

@@ -8,8 +8,15 @@ from torch.nn import functional
 from deblur_cli.analysis.depth_trials import depth_planes
 from deblur_cli.core.arrays import to_colour, to_grey
 from deblur_cli.core.grid import to_planes
-from deblur_cli.learning.networks.blur_map import local_mean
-from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
+from deblur_cli.learning.networks.layers import (
+    Head,
+    UNet,
+    doubled,
+    half_precision,
+    local_mean,
+    stacked,
+    stem,
+)
 from deblur_cli.learning.networks.pool import Example, PooledTask
 from deblur_cli.learning.networks.task import Export, decibels
 from deblur_cli.networks.constants import TRIAL_RADII, WIDEST_RADIUS

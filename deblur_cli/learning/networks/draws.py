@@ -42,7 +42,8 @@ def offsets(size: int) -> Tensor:
 def soften(batch: Tensor, sigma: Tensor) -> Tensor:
     """A Gaussian blur of each square sample by its own `sigma`, which may be zero."""
     axis = torch.arange(batch.shape[-1])
-    taps = torch.exp(-0.5 * ((axis[:, None] - axis) / sigma.clamp(min=0.05)) ** 2)
+    distances = ((axis[:, None] - axis) / sigma.clamp(min=0.05)).square()
+    taps = torch.exp(-0.5 * distances.clamp(max=60)) * (distances < 60)  # denormals are slow
     taps = taps / taps.sum(-1, keepdim=True)
     return taps @ batch @ taps.transpose(-1, -2)
 

@@ -17,7 +17,7 @@ from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.grid import Grid, from_planes
 from deblur_cli.core.kernels import normalised
-from deblur_cli.core.operators.uniform import MEAN_WEIGHT, UniformBlur
+from deblur_cli.core.operators.uniform import MEAN_WEIGHT
 from deblur_cli.core.srgb import Tone
 from deblur_cli.learning.networks.blurs import (
     draw_kernels,
@@ -109,18 +109,12 @@ def engine_tile(blurred: Array, kernel: Array, margin: int, tone: Tone, terms: T
     """A periodic shot (C, GRID, GRID) as the engine would see it, less `margin` on each side."""
     side = GRID - 2 * margin
     grid = Grid.centred((side, side), GRID, GRID)
-    analysis = Analysis(np.ascontiguousarray(from_planes(grid.crop(blurred))))
-    return Tile(
-        grid.pad(grid.crop(blurred)),
-        UniformBlur(kernel, grid, terms),
-        kernel,
-        np.s_[0:side, 0:side],
-        terms,
-        effective_noise(analysis, kernel) * analysis.levels.span,
-        tone,
-        analysis.white_noise * analysis.levels.span,
-        is_white_a_ceiling(analysis, tone),
-    )
+    pixels = np.ascontiguousarray(from_planes(grid.crop(blurred)))
+    analysis, window = Analysis(pixels), np.s_[0:side, 0:side]
+    noise = effective_noise(analysis, kernel) * analysis.levels.span
+    on_white = is_white_a_ceiling(analysis, tone)
+    tile = Tile.cut(pixels, window, kernel, terms, noise, tone, on_white=on_white, grid=grid)
+    return replace(tile, white_noise=analysis.white_noise * analysis.levels.span)
 
 
 def _batch(values: Iterable[Array | float], shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
@@ -137,6 +131,8 @@ def _data_spectra(tiles: list[Tile], size: int) -> Tensor:
 
 
 class PriorTask(TrainingTask):
+    draws_on_device = False
+
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()
@@ -163,7 +159,7 @@ class PriorTask(TrainingTask):
         light = _batch((tile.light for tile in tiles), colour)
         clipped = _batch((tile.clipped for tile in tiles), colour) > 0
         seen = _batch((tile.inside for tile in tiles), (1, size, size))
-        grey = _batch(len(tile.blurred) == 1 for tile in tiles) > 0
+        grey = _batch(len(tile.light) == 1 for tile in tiles) > 0
         spectra = torch.cat([transfer(torch.tensor(t.kernel)[None, None], size) for t in tiles])
         power, terms = spectra.abs() ** 2, _data_spectra(tiles, size)
         factors = torch.tensor([[1], [STRONG_PENALTY_FACTOR]])

@@ -29,6 +29,7 @@ from deblur_cli.learning.networks.draws import (
     uniform,
 )
 from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
@@ -76,6 +77,7 @@ class KernelCleaner(nn.Module):
         self.stem = nn.Conv2d(4, 32, 3, padding=1)
         self.unet = UNet((32, 48, 64), (1, 1, 1))
         self.head = Head(32, 4)
+        keep_in_floats(self)  # a trail may be a hundredth of the peak
 
     def forward(self, kernel: Tensor, changes: Tensor) -> Tensor:
         peak = kernel.amax((2, 3), True)

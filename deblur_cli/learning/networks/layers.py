@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deblur_cli.learning.networks.rounding import RoundedConv, Rounding
+
 
 def half_precision(like: Tensor) -> torch.autocast:
     """Convolutions train in bfloat16 where the hardware has it; emulating it is slow.
@@ -14,10 +16,11 @@ def half_precision(like: Tensor) -> torch.autocast:
     Without gradients, as in export, everything stays float32.
     """
     if like.is_cuda:
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = torch.cuda.get_device_capability()[0] >= 8
     else:
         native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.autocast(like.device.type, torch.bfloat16, native and torch.is_grad_enabled())
+    is_enabled = native and torch.is_grad_enabled()
+    return torch.autocast(like.device.type, torch.bfloat16, is_enabled, cache_enabled=False)
 
 
 def stem(inputs: int, width: int) -> nn.Conv2d:
@@ -30,54 +33,92 @@ class Head(nn.Conv2d):
 
     def __init__(self, width: int, outputs: int) -> None:
         super().__init__(width, outputs, 3, padding=1)
-        for parameter in self.parameters():
-            parameter.data *= 0.02
+        _shrink(self)
+
+
+class RoundedHead(RoundedConv):
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__(width, outputs, 3)
+        _shrink(self)
+
+
+def _shrink(head: nn.Module) -> None:
+    for parameter in head.parameters():
+        parameter.data *= 0.02
 
 
 class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.first = RoundedConv(width, width, 3, rectified=True)
+        self.second = RoundedConv(width, width, 3, bias=False)
+        self.sum = Rounding()
 
     def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.second(self.first(features).relu())
-        return features + change
+        return self.sum(features + self.second(self.first(features)))
 
 
 class UNet(nn.Module):
-    """Features in and out at `widths[0]`; each further width halves the resolution."""
+    """Features in and out at `widths[0]`; each further width halves the resolution.
 
-    def __init__(self, widths: Sequence[int], depths: Sequence[int]) -> None:
+    `depths` count each level's blocks on the way up, and on the way down unless `descent` does.
+    Features from a float layer are rounded on entry. Those of `joins` are added to a level's own.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        depths: Sequence[int],
+        descent: Sequence[int] | None = None,
+        joins: int | None = None,
+        is_entry_rounded: bool = False,
+    ) -> None:
         super().__init__()
 
-        def blocks(levels: int) -> nn.ModuleList:
+        def blocks(counts: Sequence[int]) -> nn.ModuleList:
             return nn.ModuleList(
-                nn.Sequential(*(Block(widths[level]) for _ in range(depths[level])))
-                for level in range(levels)
+                nn.Sequential(*(Block(widths[level]) for _ in range(count)))
+                for level, count in enumerate(counts)
             )
 
-        self.encoders, self.decoders = blocks(len(widths)), blocks(len(widths) - 1)
-        self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
-        self.ups = nn.ModuleList(nn.Conv2d(b, a, 1, bias=False) for a, b in pairwise(widths))
+        steps = list(pairwise(widths))
+        self.entry = nn.Identity() if is_entry_rounded else Rounding()
+        self.encoders, self.decoders = blocks(descent or depths), blocks(depths[:-1])
+        self.downs = nn.ModuleList(RoundedConv(a, b, 2, 2, bias=False) for a, b in steps)
+        self.ups = nn.ModuleList(RoundedConv(b, a, 1, bias=False) for a, b in steps)
+        self.sums = nn.ModuleList(Rounding() for _ in steps)
+        self.joins = joins
+        if joins is not None:
+            self.joining, self.joined = Rounding(), Rounding()
 
-    def forward(self, features: Tensor, second_level: Tensor | None = None) -> Tensor:
-        skips = []
-        for level, down in enumerate(self.downs):
-            skips.append(self.encoders[level](features))
-            features = down(skips[-1])
-            if level == 0 and second_level is not None:
-                features = features + second_level
-        features = self.encoders[-1](features)
-        for level in reversed(range(len(skips))):
-            doubled = functional.interpolate(self.ups[level](features), scale_factor=2.0)
-            features = self.decoders[level](doubled + skips[level])
-        return features
+    def levels(self, features: Tensor, joining: Tensor | None = None) -> list[Tensor]:
+        """The features that each level ends with, finest first."""
+        features, found = self.entry(features), []
+        for level, encoder in enumerate(self.encoders):
+            if level:
+                features = self.downs[level - 1](features)
+            if level == self.joins:
+                features = self.joined(features + self.joining(joining))
+            found.append(features := encoder(features))
+        for level, up in reversed(list(enumerate(self.ups))):
+            doubled = functional.interpolate(up(found[level + 1]), scale_factor=2.0)
+            if torch.onnx.is_in_onnx_export():  # changes nothing, and keeps it in bytes
+                doubled = up.rounding(doubled)
+            found[level] = self.decoders[level](self.sums[level](doubled + found[level]))
+        return found
+
+    def forward(self, features: Tensor, joining: Tensor | None = None) -> Tensor:
+        return self.levels(features, joining)[0]
 
 
 def stacked(*planes: Tensor) -> Tensor:
     """Channels side by side, in the layout that convolves fastest."""
     return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+
+
+def local_mean(batch: Tensor, side: int) -> Tensor:
+    pooled = functional.avg_pool2d(batch, side)
+    return functional.interpolate(pooled, scale_factor=float(side), mode="bilinear")
 
 
 def doubled(batch: Tensor) -> Tensor:

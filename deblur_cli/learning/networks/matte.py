@@ -11,9 +11,18 @@ from deblur_cli.analysis.matte import matte_planes
 from deblur_cli.core.arrays import Array, resize, to_grey
 from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.kernels import identity_kernel
-from deblur_cli.learning.networks.blur_map import BlurMapper, local_mean, start_as_blur_map
-from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
+from deblur_cli.learning.networks.blur_map import BlurMapper, start_as_blur_map
+from deblur_cli.learning.networks.layers import (
+    Head,
+    UNet,
+    doubled,
+    half_precision,
+    local_mean,
+    stacked,
+    stem,
+)
 from deblur_cli.learning.networks.pool import Example, PooledTask
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.learning.networks.wrong_kernels import restoration_error, wrong_kernel
 from deblur_cli.simulate.everyday import Shot, everyday_shot
@@ -36,6 +45,7 @@ class Matte(BlurMapper):
         self.ups = nn.ModuleList([nn.Conv2d(64, 32, 1), nn.Conv2d(32, 16, 1)])
         self.decoders = nn.ModuleList(UNet((width,), (1,)) for width in (32, 16))
         self.head = Head(16, 2)
+        keep_in_floats(self)
 
     def forward(self, grey: Tensor) -> Tensor:
         planes, bands = self._inputs(grey[:, :1])

@@ -51,7 +51,7 @@ class Aligner(nn.Module):
         self.stem = stem(12, 32)
         self.left, self.right = (nn.Conv2d(6, 16, 6, 2, 2) for _ in range(2))
         self.products = nn.Conv2d(16, 32, 1)
-        self.unet = UNet((32, 64, 96, 128), (1, 1, 1, 3))
+        self.unet = UNet((32, 64, 96, 128), (1, 1, 1, 3), joins=1)
         self.head = Head(32, 3)
 
     def correlate(self, blurred: Tensor, guide: Tensor) -> Tensor:
@@ -111,6 +111,8 @@ class Fuser(nn.Module):
 
 
 class FusionTask(TrainingTask):
+    draws_on_device = False
+
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()

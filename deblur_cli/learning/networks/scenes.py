@@ -4,12 +4,14 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.parallel import thread_map
 from deblur_cli.simulate.everyday import Sources
 
 SIZE = 384
@@ -23,6 +25,10 @@ class Painter:
     photographs: Sequence[Array]
     fonts: list[Path | None]  # None is Pillow's own
     rng: np.random.Generator
+
+    @classmethod
+    def of(cls, sources: Sources, rng: np.random.Generator) -> Self:
+        return cls(sources.photographs, [None, *sources.fonts], rng)
 
     def colour(self) -> Array:
         tint = self.rng.normal(0, self.rng.choice([6, 20, 60]), 3)
@@ -110,12 +116,21 @@ class Painter:
         ImageDraw.Draw(page).text((left, top), words, tuple(ink.astype(int).tolist()), font)
         return np.array(page)
 
+    def white_page(self) -> Array:
+        """Print on pure white, as from a scanner or a program."""
+        rng, canvas = self.rng, np.full((CANVAS, CANVAS, 3), 255, np.uint8)
+        self.paste_shapes(canvas, int(rng.choice([0, 0, 0, 2])))
+        if rng.random() < 0.2:
+            self.draw_strokes(canvas)
+        ink = np.full(3, max(rng.uniform(-90, 70), 0)) if rng.random() < 0.8 else self.colour()
+        return resize(self.letter(canvas, 40, ink), (SIZE, SIZE))
+
     def scene(self) -> Array:
         rng = self.rng
         kind = rng.random()
-        if kind < 0.42:
+        if kind < 0.56:
             return self.crop(SIZE)
-        if kind < 0.48:
+        if kind < 0.62:
             background, ink = rng.uniform(150, 300), rng.uniform(-30, 90)
             background, ink = np.clip(
                 (background, ink) if rng.random() < 0.8 else (ink, background), 0, 255
@@ -138,9 +153,10 @@ def paint_scenes(sources: Sources, count: int, seed: int) -> tuple[Array, Array]
     """`count` RGB scenes (N, SIZE, SIZE, 3) and as many object masks (N, SIZE, SIZE), as bytes."""
     scenes = np.empty((count, SIZE, SIZE, 3), np.uint8)
     masks = np.empty((count, SIZE, SIZE), np.uint8)
-    painter = Painter(
-        list(sources.photographs), [None, *sources.fonts], np.random.default_rng(seed)
-    )
-    for index in range(count):
+
+    def paint(index: int) -> None:
+        painter = Painter.of(sources, np.random.default_rng([seed, index]))
         scenes[index], masks[index] = painter.scene(), painter.outline(SIZE)
+
+    list(thread_map(paint, range(count)))
     return scenes, masks

@@ -10,9 +10,16 @@ from deblur_cli.core.arrays import Array, masked, resize, to_colour, to_grey
 from deblur_cli.core.blur import kernel_at
 from deblur_cli.core.grid import to_planes
 from deblur_cli.core.srgb import to_encoded, to_linear
-from deblur_cli.learning.networks.blur_map import local_mean
-from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.layers import (
+    Head,
+    UNet,
+    half_precision,
+    local_mean,
+    stacked,
+    stem,
+)
 from deblur_cli.learning.networks.pool import Example, PooledTask
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.task import Export
 from deblur_cli.simulate.blur import convolve
 from deblur_cli.simulate.everyday import draw_blur, everyday_shot
@@ -36,6 +43,7 @@ class StampFinder(nn.Module):
         self.stem = stem(8, 16)
         self.unet = UNet((16, 32, 48, 64), (1, 1, 1, 1))
         self.head = Head(16, 1)
+        keep_in_floats(self)  # bytes would save only a fifth of its time
 
     def forward(self, colour: Tensor) -> Tensor:
         fine = colour - functional.avg_pool2d(colour, 3, 1, 1, count_include_pad=False)

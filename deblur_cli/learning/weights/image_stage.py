@@ -37,7 +37,7 @@ def image_stage(terms: Terms, example: Example) -> tuple[float, Array]:
     inner = np.zeros_like(blurred)
     inner[reach : len(inner) - reach, reach : inner.shape[1] - reach] = 1
     error = grid.embed(inner * (grid.crop(image) - example.sharp))
-    residual = (tile.operator.forward(image) - tile.blurred[0]) * tile.inside * ~tile.clipped[0]
+    residual = (tile.operator.forward(image) - tile.light[0]) * tile.inside * ~tile.clipped[0]
     slopes = image_gradient(image, residual, error, kernel, terms, mu)
 
     # mu follows the weights, and raising it acts as lowering all of them in proportion.
