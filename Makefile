@@ -1,9 +1,10 @@
-# Every target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
-PYTHON ?= python3
+# Every target sets up what it needs in .venv. Only make and the Python of .python-version are
+# assumed: ONNX Runtime has no build for 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The release that trained the shipped networks.
-TORCH := torch==2.13.0
+TORCH := torch==2.16.0
 
 .PHONY: install demo test quality test-full bench browser clean
 
@@ -38,7 +39,7 @@ clean:
 	rm -rf .venv build dist
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deblur needs Python 3.11+")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "deblur needs Python 3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed-base: pyproject.toml | $(BIN)/python

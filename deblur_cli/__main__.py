@@ -32,7 +32,7 @@ def interrupt_soon() -> None:
     _thread.start_new_thread(send, ())  # `threading` takes locks that the caller may hold
 
 
-def repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+def repeat_lost_interrupt(lost: sys.UnraisableHookArgs) -> None:
     """Python drops a Ctrl-C that lands in a finaliser, and libvips runs many. Send it again."""
     if issubclass(lost.exc_type, KeyboardInterrupt):
         interrupt_soon()

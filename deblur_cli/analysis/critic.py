@@ -30,7 +30,7 @@ class Ratings(NamedTuple):
     tone_fits: Array  # log odds
 
     @classmethod
-    def joined(cls, crops: Sequence["Ratings"]) -> Self:
+    def joined(cls, crops: Sequence[Ratings]) -> Self:
         """The cells of all crops in one row."""
         return cls(*np.hstack([np.reshape(crop, (len(crop), -1)) for crop in crops]))
 

@@ -47,11 +47,11 @@ class Layers:
     opacity: Array | None = None
     seen: Array | None = None
 
-    def within(self, window: Window) -> "Layers":
+    def within(self, window: Window) -> Layers:
         planes = (None if p is None else p[window] for p in (self.opacity, self.seen))
         return Layers(*(None if p is None or p.min() > 0.99 else p for p in planes))
 
-    def hiding(self, seen: Array | None) -> "Layers":
+    def hiding(self, seen: Array | None) -> Layers:
         if seen is None:
             return self
         return Layers(self.opacity, seen if self.seen is None else np.minimum(seen, self.seen))

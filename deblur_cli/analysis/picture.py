@@ -46,10 +46,10 @@ class Analysis:
         # 255 where lights are clipped, else 0.
         self.clipped = Pyramid(0 * white[0]) if self.has_white_background else white
 
-    def part(self, window: Window) -> "Analysis":
+    def part(self, window: Window) -> Analysis:
         return Analysis(np.ascontiguousarray(self.picture[window]), self.from_camera)
 
-    def focused(self, weight: Array | None) -> "Analysis":
+    def focused(self, weight: Array | None) -> Analysis:
         """Of the same picture, with nothing to measure where `weight` (H, W) is 0."""
         if weight is None:
             return self

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from deblur_cli.batch.limits import available_memory, limit_threads
 from deblur_cli.errors import DeblurError
@@ -14,8 +14,6 @@ from deblur_cli.report import logs
 if TYPE_CHECKING:  # core loads NumPy, which --help must not wait for
     from deblur_cli.core.progress import Progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Python handles a deferred Ctrl-C, and on Windows any, only between waits.
 WAIT_SECONDS = 0.1
@@ -33,12 +31,12 @@ class Workers:
         """How many items to work on at once on this machine."""
         return max(1, min(self.jobs, items, available_memory() // max(bytes_each, 1)))
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[[Item], Result],
         items: Sequence[Item],
         bytes_each: int,
-        progress: "Progress",
+        progress: Progress,
         stage: str,
     ) -> list[Result]:
         """`work(item)` for each item, in order, or the first error. Both must pickle."""
@@ -50,7 +48,7 @@ class Workers:
             progress(stage, len(results), len(items))
         return [results[index] for index in range(len(items))]
 
-    def as_completed(
+    def as_completed[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 0
     ) -> Iterator[tuple[int, Result | DeblurError]]:
         """Each item's index and result. An item that kills its worker costs only itself.
@@ -82,7 +80,7 @@ class Workers:
                 yield from dict.fromkeys(pending, error).items()
                 return
 
-    def _sent(
+    def _sent[Item, Result](
         self, work: Callable[[Item], Result], items: Sequence[Item], bytes_each: int
     ) -> Iterator[tuple[int, Result]]:
         from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -104,7 +102,9 @@ class Workers:
                     yield running.pop(future), future.result()
 
 
-def _in_worker(work: Callable[[Item], Result], item: Item, threads: int, level: int) -> Result:
+def _in_worker[Item, Result](
+    work: Callable[[Item], Result], item: Item, threads: int, level: int
+) -> Result:
     limit_threads(threads)
     logs.log_to_stderr(level or logging.WARNING)
     return work(item)

@@ -55,7 +55,7 @@ def exit_code(outcomes: Sequence[Outcome]) -> int:
 
 def _results(
     work: Work, jobs: Sequence[Job], workers: Workers, max_megapixels: float, progress: Progress
-) -> Generator[tuple[Job, Outcome | Exception], None, None]:
+) -> Generator[tuple[Job, Outcome | Exception]]:
     for job in jobs:
         if job.problem or job.is_done:
             yield job, FileError(job.problem) if job.problem else Outcome("skipped")

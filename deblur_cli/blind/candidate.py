@@ -80,7 +80,7 @@ class Candidate:
         """For the whole picture, whose `shape` a level's gives only to within rounding."""
         return self.blur.scaled(shape) if isinstance(self.blur, VaryingBlur) else self.at(0).blur
 
-    def at(self, level: int) -> "Candidate":
+    def at(self, level: int) -> Candidate:
         if level == self.level:
             return self
         factor = STEP ** (self.level - level)

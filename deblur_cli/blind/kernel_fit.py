@@ -36,7 +36,7 @@ class KernelSystem:
     autocorrelation: Array
     correlation: Array
 
-    def __add__(self, other: "KernelSystem") -> "KernelSystem":
+    def __add__(self, other: KernelSystem) -> KernelSystem:
         return KernelSystem(
             self.autocorrelation + other.autocorrelation, self.correlation + other.correlation
         )

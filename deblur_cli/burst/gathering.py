@@ -29,7 +29,7 @@ class _Kept:
     small: Array  # grey, in the shot's own range
 
     @classmethod
-    def of(cls, shot: Array) -> "_Kept":
+    def of(cls, shot: Array) -> _Kept:
         shot = checked_image(shot, "shot")
         levels = Levels.of(shot)
         return cls(packed(levels.normalise(shot)), levels, shrunk(to_grey(shot), MAPPED_SIDE))

@@ -82,7 +82,7 @@ class Member:
     variance: float = 1.0  # of its noise and of the error of its blur
 
     @classmethod
-    def of(cls, index: int, guide: Guide) -> "Member":
+    def of(cls, index: int, guide: Guide) -> Member:
         """With no blur and no motion yet."""
         shape = guide.pixels.shape[:2]
         still = PoseWeights(np.zeros((1, 3)), np.ones(1), shape)
@@ -102,6 +102,6 @@ class Member:
         light = to_linear(planes) if tone == "linear" else planes
         return Observation(window, light, cv2.erode(valid, RIM), clipped, tone)
 
-    def enlarged(self, guide: Guide) -> "Member":
+    def enlarged(self, guide: Guide) -> Member:
         """With the same shot at a larger size."""
         return replace(self, guide=guide, blur=enlarged(self.blur, guide.pixels.shape))

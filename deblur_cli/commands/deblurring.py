@@ -67,7 +67,7 @@ mask_option = click.option(
 
 
 def run(
-    engine: "Engine",
+    engine: Engine,
     jobs: Sequence[Job],
     sources: Sequence[Path],
     request: Request,

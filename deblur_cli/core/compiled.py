@@ -2,15 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
 from numba.core import event
 
 logger = logging.getLogger(__name__)
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 class _CompilingNotice(event.Listener):
@@ -31,7 +28,9 @@ notice = _CompilingNotice()
 event.register("numba:compile", notice)  # type: ignore[no-untyped-call]
 
 
-def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Compile on first use. The result releases the GIL, and assumes finite numbers."""
     jitted = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
     try:

@@ -2,14 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import cv2
 
 from deblur_cli.core.progress import Progress, no_progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _worker = threading.local()
 _own_budget = 0  # in force only where OpenCV keeps no count
@@ -31,7 +27,7 @@ def thread_count() -> int:
     return _own_budget or max(1, min(cv2.getNumThreads(), cv2.getNumberOfCPUs()))  # macOS says 512
 
 
-def thread_map(
+def thread_map[Item, Result](
     work: Callable[[Item], Result],
     items: Sequence[Item],
     progress: Progress = no_progress,

@@ -31,7 +31,7 @@ class PoseWeights:
     @classmethod
     def from_kernel(
         cls, kernel: Array, shape: tuple[int, ...], focal_length: float | None = None
-    ) -> "PoseWeights":
+    ) -> PoseWeights:
         """One pose without roll for each tap."""
         down, right = (np.argwhere(kernel) - np.array(kernel.shape) // 2).T
         poses = np.column_stack([right, down, np.zeros(len(down))])
@@ -75,17 +75,17 @@ class PoseWeights:
         kernel = np.bincount(taps.ravel(), (shares * self.weights).ravel(), shape[0] * shape[1])
         return kernel.reshape(shape).astype(np.float32)
 
-    def centred(self) -> "PoseWeights":
+    def centred(self) -> PoseWeights:
         """The same blur, seen from the exposure's mean pose."""
         return replace(self, poses=self.poses - self.weights @ self.poses)
 
-    def reframed(self, shape: tuple[int, ...], corner: tuple[int, int]) -> "PoseWeights":
+    def reframed(self, shape: tuple[int, ...], corner: tuple[int, int]) -> PoseWeights:
         """The same motion, in a picture of `shape` that holds this one at (row, column)."""
         centre = (shape[1] - 1) / 2 - corner[1], (shape[0] - 1) / 2 - corner[0]
         poses = np.column_stack([self.shifts(*centre), self.poses[:, 2]])
         return replace(self, poses=poses, shape=(shape[0], shape[1]))
 
-    def scaled(self, shape: tuple[int, ...]) -> "PoseWeights":
+    def scaled(self, shape: tuple[int, ...]) -> PoseWeights:
         """The same camera motion, for the picture resized to `shape`."""
         down, across = shape[0] / self.shape[0], shape[1] / self.shape[1]
         focal_length = self.focal_length * across if self.focal_length else None

@@ -57,7 +57,7 @@ class Guide:
     curves: Array | None = None
     linear: bool = True
 
-    def resized(self, shape: tuple[int, ...]) -> "Guide":
+    def resized(self, shape: tuple[int, ...]) -> Guide:
         view = rescaled_view(self.view, self.pixels.shape, shape)
         return replace(self, pixels=resize(unpacked(self.pixels), shape), view=view)
 
@@ -70,7 +70,7 @@ class Guide:
             np.minimum(self.curves[int(CLIPPED * len(self.curves))], CLIPPED * BRIGHTEST)
         )
 
-    def developed(self) -> "Guide":
+    def developed(self) -> Guide:
         """With its curves applied once and for all."""
         if self.curves is None:
             return self

@@ -42,7 +42,7 @@ def relit(first: Array, guide: Guide) -> Guide:
     difference = np.abs(to_encoded(wanted) - to_encoded(lighting(matched)))
     if np.median(difference[valid > 0]) < MOST_DIFFERENCE:
         return guide
-    ratio = (wanted / wanted.mean() + DARKEST) / (found / found.mean() + DARKEST)
+    ratio: Array = (wanted / wanted.mean() + DARKEST) / (found / found.mean() + DARKEST)
     ratio = cv2.warpPerspective(ratio, small.view, shape[::-1], borderMode=cv2.BORDER_REPLICATE)
     ratio = ratio / max(1, 2 * float(np.max(wanted) / wanted.mean() * found.mean()))
 

@@ -56,7 +56,7 @@ def print_line(line: object) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator[Progress]:
     """A bar for each stage in turn; only on a terminal, and not under --quiet."""
     if not sys.stderr.isatty() or not package_log.isEnabledFor(logging.WARNING):
         from deblur_cli.core.progress import no_progress

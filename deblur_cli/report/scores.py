@@ -109,7 +109,9 @@ def _side_by_side(sets: Mapping[str, Sequence[Outcome]]) -> list[list[str]]:
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        "  ".join(
+            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False)]
+        ).rstrip()
         for name, *cells in rows
     ]
 

@@ -52,7 +52,7 @@ def pose_blur(image: Array, shake: PoseWeights) -> Array:
     """Blur by poses of equal weight, given in order of time."""
     centre = ((image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2)
     runs = np.array_split(shake.poses, min(MAX_VIEWS, len(shake.poses)))
-    poses = [run.mean(axis=0) for run in runs]
+    poses = [run.mean(axis=0).tolist() for run in runs]
     return _mean_view(image, [similarity(centre, pose[:2], pose[2]) for pose in poses])
 
 

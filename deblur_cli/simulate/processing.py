@@ -40,13 +40,13 @@ class Camera:
             tone,
             softness=sometimes(0.65, 0.3, 0.85),
             noise=log_uniform(rng, 0.0015, 0.05 if is_night or rng.random() < 0.3 else 0.012),
-            grain=sometimes(0.8 * real, 0.4, rng.choice([1.0, 1.0, 1.8])),
+            grain=sometimes(0.8 * real, 0.4, float(rng.choice([1.0, 1.0, 1.8]))),
             black=sometimes(0.3 * (tone == "linear"), 0, 0.08),
             contrast=sometimes(0.6 * (tone == "linear"), -0.1, 0.7),
             denoising=sometimes(0.35 * real, 1, 5),
-            sharpening=sometimes(0.5 * real, 0.2, rng.choice([1.3, 1.3, 2.5])),
+            sharpening=sometimes(0.5 * real, 0.2, float(rng.choice([1.3, 1.3, 2.5]))),
             sharpening_width=rng.uniform(0.6, 1.6),
-            jpeg_quality=round(sometimes(0.85 * real, rng.choice([55, 85, 85]), 98)),
+            jpeg_quality=round(sometimes(0.85 * real, float(rng.choice([55, 85, 85])), 98)),
         )
 
     def develop(self, light: Array, rng: Rng | None) -> Array:

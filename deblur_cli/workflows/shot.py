@@ -29,10 +29,10 @@ class Shot:
     as_stored: bool = False
 
     @classmethod
-    def of(cls, photo: Photo, window: Window | None = None) -> "Shot":
+    def of(cls, photo: Photo, window: Window | None = None) -> Shot:
         return cls(photo.cropped(window) if window else photo, photo.pixels.shape[:2], window)
 
-    def under(self, settings: NonblindSettings) -> tuple["Shot", NonblindSettings]:
+    def under(self, settings: NonblindSettings) -> tuple[Shot, NonblindSettings]:
         """The values and the settings in which the engine restores what `settings` ask for."""
         tone, prior, as_stored = settings.tone, settings.final_prior, settings.tone == "encoded"
         if self.photo.is_linear:
@@ -84,7 +84,7 @@ class Shot:
             return image
         return np.where(known if image.ndim == 2 else known[..., None], image, self.photo.pixels)
 
-    def extra_shots(self) -> list["Shot"]:
+    def extra_shots(self) -> list[Shot]:
         """Each extra channel as a grey picture."""
         if (extra := self.photo.extra_channels) is None:
             return []

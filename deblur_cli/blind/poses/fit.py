@@ -125,7 +125,9 @@ def _pooled(cells: Sequence[Cell], curvature: Array) -> tuple[list[Cell], Array]
 def _evened(cells: Sequence[Cell], by_energy: bool) -> list[Cell]:
     """Cells from all over the frame, scaled so that dim corners count too."""
     groups = np.array_split(np.arange(len(cells)), min(len(cells), MOST_CELLS))
-    chosen = [max((cells[i] for i in group), key=lambda cell: cell.energy) for group in groups]
+    chosen = [
+        max((cells[i] for i in group.tolist()), key=lambda cell: cell.energy) for group in groups
+    ]
     if by_energy:
         sizes = np.array([cell.energy for cell in chosen])
         usual = np.median(sizes)

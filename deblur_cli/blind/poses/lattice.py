@@ -29,7 +29,7 @@ class Lattice:
     template: PoseWeights
 
     @classmethod
-    def of(cls, blur: PoseWeights) -> "Lattice":
+    def of(cls, blur: PoseWeights) -> Lattice:
         """Share each pose's weight among the eight nodes around it."""
         position = blur.poses / lattice_steps(blur.shape)
         reach = np.ceil(np.abs(position).max(axis=0)).astype(int) + 2

@@ -81,11 +81,11 @@ def _axes(blur: VaryingBlur, shape: tuple[int, int], corner: tuple[int, int]) ->
     if isinstance(blur, KernelField):
         step = round(blur.spacing / np.ceil(blur.spacing / SPACING_LIMITS[1]))
         offsets = [round(at - start) % step for at, start in zip(corner, blur.corner, strict=True)]
-        return list(map(_Axis, shape, (step, step), blur.reach, offsets))
+        return list(map(_Axis, shape, (step, step), blur.reach, offsets, strict=False))
     drift = DRIFT * max(1.0, max(blur.reach) / CRISP_REACH)
     spacing = float(np.clip(drift / max(blur.variation, 1e-9), *SPACING_LIMITS))
     steps = [-(-length // int(np.ceil(length / spacing))) for length in shape]
-    return list(map(_Axis, shape, steps, blur.reach))
+    return list(map(_Axis, shape, steps, blur.reach, strict=False))
 
 
 class LatticeBlur:
@@ -122,7 +122,7 @@ class LatticeBlur:
 
     @cached_property
     def _rim(self) -> Array:
-        return np.outer(*map(_rim_fade, self.grid.shape, self.grid.frame))
+        return np.outer(*map(_rim_fade, self.grid.shape, self.grid.frame, strict=False))
 
     def forward(self, plane: Array) -> Array:
         return self._filter(plane, self._spectra)

@@ -23,7 +23,7 @@ def number(cell: str) -> float | None:
     above, slash, below = cell.replace("%", "/100").partition("/")
     try:
         return float(above) / float(below) if slash else float(cell)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         return 0.0 if cell in DASHES else None
 
 

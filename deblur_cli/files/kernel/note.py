@@ -94,7 +94,7 @@ def from_note(text: bytes, shown: Array, path: Path) -> SavedBlur | None:
             raise FileError(f"{path}: saved by a newer deblur, in kernel format {note['version']}")
         if note["crc32"] == _checksum(shown) and note["tone"] in ("auto", "linear", "encoded"):
             return SavedBlur(_blur(note, shown), note["tone"])
-    except (ValueError, KeyError, TypeError, EOFError, zlib.error):
+    except ValueError, KeyError, TypeError, EOFError, zlib.error:
         pass
     for key, name in ((b'"poses"', "camera poses"), (b'"field"', "local kernels")):
         if key in text:

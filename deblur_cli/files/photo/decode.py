@@ -135,7 +135,7 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
             yield stream, format_name
         except UnsupportedError as error:
             raise FileError(f"{path}: {error}") from error
-        except (MemoryError, ImportError):
+        except MemoryError, ImportError:
             raise
         except Exception as error:  # the libraries raise many kinds on damaged files
             lines = str(getattr(error, "detail", "") or error).strip().splitlines() or ["no detail"]

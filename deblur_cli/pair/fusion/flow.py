@@ -20,12 +20,12 @@ class Flow:
     log_uncertainty: Array
 
     @classmethod
-    def none(cls, shape: tuple[int, ...]) -> "Flow":
+    def none(cls, shape: tuple[int, ...]) -> Flow:
         return cls(
             np.zeros((*shape[:2], 2), np.float32), np.full(shape[:2], FIRST_LOG_UNCERTAINTY, "f4")
         )
 
-    def resized(self, shape: tuple[int, ...]) -> "Flow":
+    def resized(self, shape: tuple[int, ...]) -> Flow:
         scale = np.divide(shape[1::-1], self.log_uncertainty.shape[::-1], dtype=np.float32)
         shift, log_uncertainty = (
             cv2.resize(field, shape[1::-1]) for field in (self.shift, self.log_uncertainty)

@@ -191,7 +191,7 @@ def _extra_tags(stored: Stored, tags: Tags) -> list[tuple[int | str, int, int, b
     profile = colour.profile(metadata, stored.colours == 1)
     blocks = (profile, metadata.xmp, metadata.iptc, metadata.photoshop)
     kinds = (UNDEFINED, BYTE, UNDEFINED, BYTE)
-    entries |= dict(zip(BLOCK_TAGS, map(Entry, kinds, blocks), strict=True))
+    entries |= dict(zip(BLOCK_TAGS, map(Entry, kinds, blocks, strict=False), strict=True))
     return [
         (code, UNDEFINED if entry.kind > 12 else entry.kind, entry.length, entry.data, True)
         for code, entry in entries.items()

@@ -98,7 +98,7 @@ def _by_profile(icc: bytes) -> Array | None:
             outcolorspace="xyz",
             outdtype=np.float32,
         )
-    except (imagecodecs.CmsError, ValueError):
+    except imagecodecs.CmsError, ValueError:
         log.warning("the file's colour profile is damaged, so its tone is taken for sRGB")
         return None
     light = xyz[:, 0, 1].astype(np.float64)

@@ -133,7 +133,7 @@ def _parsed(xmp: bytes) -> Document:
             document = parseString(xmp)
             if document.getElementsByTagNameNS(RDF, "RDF") and document.toxml():
                 return document
-    except (ExpatError, RecursionError, LookupError, ValueError):
+    except ExpatError, RecursionError, LookupError, ValueError:
         pass
     log.warning("the XMP is damaged, and is left out")
     return parseString(EMPTY)
