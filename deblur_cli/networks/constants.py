@@ -1,15 +1,16 @@
 """Numbers on which the engines and the training of their networks must agree."""
 
 # The image prior.
-# The first stages see only the colours, at half size. The others see the brightness in full too.
-PRIOR_STAGES, HALF_SIZE_STAGES = 5, 2
+PRIOR_STAGES = 5
 PRIOR_STRIDE = 16
-# Feature maps that each stage hands to the next, at a quarter of the size.
-MEMORY_WIDTH = 48
+# Feature maps that each step hands to the next.
+MEMORY_WIDTH = 32
 # Values above this may have been clipped, so they only bound the light from below.
 CLIPPED = 0.98
 # Added to measured noise levels, whose logs the networks take.
 NOISE_OFFSET = 0.001
+# A factor on the learned penalties of the strongly regularised filter.
+STRONG_PENALTY_FACTOR = 0.72
 # The networks see sqrt(1 + curvature * value): close to sRGB, or close to a straight line.
 LINEAR_CURVATURE = 300.0
 ENCODED_CURVATURE = 0.05

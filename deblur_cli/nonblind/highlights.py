@@ -13,7 +13,7 @@ ROUNDS = 30
 PEDESTAL = 0.02
 BRIGHTEST = 100.0
 # Fewer clipped pixels than this are the picture's peak, not a plateau.
-FEWEST_CLIPPED = 6
+FEWEST_CLIPPED = 16
 
 
 def recover_highlights(tile: Tile) -> Array | None:

@@ -1,169 +1,234 @@
-"""Training the learned image prior.
+"""The learned image prior: five splitting stages, each with its own network.
 
 `PriorTask.run_stages` is the differentiable twin of `deblur_cli.nonblind.learned.run_stages`.
 """
 
-import os
-from collections.abc import Iterator
-from queue import Queue
-from threading import Thread
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.data import DataLoader
 
+from deblur_cli.analysis.effective_noise import effective_noise
+from deblur_cli.analysis.picture import Analysis
+from deblur_cli.core.arrays import Array
+from deblur_cli.core.data_terms import Terms
+from deblur_cli.core.grid import Grid, from_planes
+from deblur_cli.core.kernels import normalised
 from deblur_cli.core.operators.uniform import MEAN_WEIGHT
-from deblur_cli.learning.networks.blurs import filtered, frequencies, gradient_power, transfer
-from deblur_cli.learning.networks.camera import to_encoded, to_linear
-from deblur_cli.learning.networks.draws import chance
-from deblur_cli.learning.networks.layers import doubled
-from deblur_cli.learning.networks.pool import REUSE, DevicePool
-from deblur_cli.learning.networks.prior_examples import EXAMPLES_PER_BATCH, PriorExamples
-from deblur_cli.learning.networks.prior_stages import FullSizeStage, HalfSizeStage
-from deblur_cli.learning.networks.shots import differences, seen_mean
+from deblur_cli.core.srgb import Tone
+from deblur_cli.learning.networks.blurs import (
+    draw_kernels,
+    filtered,
+    frequencies,
+    gradient_power,
+    spoil,
+    transfer,
+)
+from deblur_cli.learning.networks.camera import Camera, to_encoded
+from deblur_cli.learning.networks.draws import (
+    chance,
+    draw_scenes,
+    log_uniform,
+    normal,
+    offsets,
+    uniform,
+)
+from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.shots import seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
-from deblur_cli.networks.constants import HALF_SIZE_STAGES, MEMORY_WIDTH, NOISE_OFFSET, PRIOR_STAGES
-from deblur_cli.simulate.everyday import Sources
+from deblur_cli.networks.constants import (
+    MEMORY_WIDTH,
+    NOISE_OFFSET,
+    PRIOR_STAGES,
+    STRONG_PENALTY_FACTOR,
+)
+from deblur_cli.nonblind.learned import Start
+from deblur_cli.nonblind.photographic import is_white_a_ceiling
+from deblur_cli.nonblind.tile import Tile
 
-# An example takes 0.7 MB.
-POOL_BATCHES = 500
-# Left to the training itself, when workers simulate examples for a GPU.
-SPARE_CORES = 4
+GRID = 192
+KERNEL_SIDE = 81
 
 
-class DataStep:
-    """The twin of `deblur_cli.nonblind.learned.DataStep`."""
+class PriorStage(nn.Module):
+    """Blends a weakly and a strongly regularised Wiener correction, and adds the prior's own."""
 
-    def __init__(
-        self, light: Tensor, clipped: Tensor, seen: Tensor, kernels: Tensor, numbers: Tensor
-    ) -> None:
-        curvature, self._noise, self._excess = numbers[:, :3].split(1, 1)
-        self._light, self._clipped, self._seen, size = light, clipped > 0, seen, light.shape[-1]
-        lifted = (1 + curvature * light).clamp(min=0.1)
-        self._slope = curvature / (2 * ((1 + curvature).sqrt() - 1)) / lifted.sqrt()
-        self._spectra = transfer(kernels, size)
-        self._power, self._gradient = self._spectra.abs() ** 2, gradient_power(size)
-        across, down = (2 - 2 * frequencies(size).cos()).split(1, 1)
-        powers = torch.cat([across**0, across, down, across**2, down**2, across * down], 1)
-        self._terms = (numbers[:, -6:] * powers).sum(1, True)
-        self._terms[..., 0, 0].clamp_(min=MEAN_WEIGHT)
+    def __init__(self, depths: tuple[int, int, int]) -> None:
+        super().__init__()
+        self.stem = stem(13, MEMORY_WIDTH)
+        self.conditions = nn.Conv2d(3, MEMORY_WIDTH, 1)
+        self.unet = UNet((MEMORY_WIDTH, 64, 96), depths)
+        self.head = Head(MEMORY_WIDTH, 16)
 
-    def __call__(self, latent: Tensor, penalties: Tensor) -> tuple[Tensor, Tensor]:
-        residual = (self._light - filtered(latent, self._spectra)) * self._seen
-        residual = residual.relu().where(self._clipped, residual)
-        visible = residual * self._slope
-        unexplained = seen_mean(visible.detach().abs(), self._seen) + NOISE_OFFSET / 2
-        levels = self._noise, unexplained * self._excess
-        back = torch.fft.rfft2(residual) * self._spectra.conj()
-        forms = (gradient * self._gradient + intensity for gradient, intensity in penalties)
+    def forward(
+        self,
+        latent: Tensor,
+        weak: Tensor,
+        strong: Tensor,
+        residual: Tensor,
+        seen: Tensor,
+        levels: Tensor,
+        curvature: Tensor,
+        memory: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        # A square root stands in for the tone curve: it is far cheaper than a power.
+        span = (1 + curvature).sqrt() - 1
+        lifted = latent * curvature + 1
+        root = lifted.clamp(min=0.1).sqrt()
         weak, strong = (
-            torch.fft.irfft2(back * (self._power + level**2 * form / self._terms).reciprocal())
-            for form, level in zip(forms, levels, strict=True)
+            (((lifted + change * curvature).clamp(min=0.1).sqrt() - root) / span).clamp(-1, 1)
+            for change in (weak, strong)
         )
-        return torch.cat([latent, weak, strong, visible], 1), levels[1]
+        shade = (root - (1 + span / 2)) * (2 / span)
+        planes = stacked(shade, weak * 8, strong * 8, (residual * 24).clamp(-4, 4), seen)
+        conditions = torch.cat([levels.log() + 4.6, curvature.log() / 4], 1)
+        with half_precision(latent):
+            memory = self.unet(self.stem(planes) + self.conditions(conditions) + memory)
+            output = self.head(memory).float()
+        gates = functional.interpolate(output[:, 12:14], scale_factor=2.0)
+        change = functional.pixel_shuffle(output[:, :12] / 8, 2)
+        change = change + gates[:, :1] * weak + (gates[:, 1:] + 1) * strong
+        root = (root + change * span).clamp(min=0.3)
+        return ((root * root - 1) / curvature).clamp(max=40), memory * 0.5
+
+
+def _reach(kernels: Tensor) -> Tensor:
+    return (offsets(KERNEL_SIDE).abs() * (kernels > 1e-5)).amax((1, 2, 3))
+
+
+def _random_terms() -> Terms:
+    """Data-term weights, most often the intensity term alone."""
+    share = float(uniform(1, 0, 0.9) * chance(1, 0.15))
+    return (1 - share, *(share * torch.randn(5).softmax(0)).tolist())
+
+
+def engine_tile(blurred: Array, kernel: Array, margin: int, tone: Tone, terms: Terms) -> Tile:
+    """A periodic shot (C, GRID, GRID) as the engine would see it, less `margin` on each side."""
+    side = GRID - 2 * margin
+    grid = Grid.centred((side, side), GRID, GRID)
+    pixels = np.ascontiguousarray(from_planes(grid.crop(blurred)))
+    analysis, window = Analysis(pixels), np.s_[0:side, 0:side]
+    noise = effective_noise(analysis, kernel) * analysis.levels.span
+    on_white = is_white_a_ceiling(analysis, tone)
+    tile = Tile.cut(pixels, window, kernel, terms, noise, tone, on_white=on_white, grid=grid)
+    return replace(tile, white_noise=analysis.white_noise * analysis.levels.span)
+
+
+def _batch(values: Iterable[Array | float], shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
+    return torch.tensor(np.array([np.broadcast_to(value, shape) for value in values], np.float32))
+
+
+def _data_spectra(tiles: list[Tile], size: int) -> Tensor:
+    """S of each tile's data terms."""
+    across, down = (2 - 2 * frequencies(size).cos()).split(1, 1)
+    powers = torch.cat([across**0, across, down, across**2, down**2, across * down], 1)
+    spectra = (torch.tensor([tile.terms for tile in tiles])[..., None, None] * powers).sum(1, True)
+    spectra[..., 0, 0].clamp_(min=MEAN_WEIGHT)
+    return spectra
 
 
 class PriorTask(TrainingTask):
+    draws_on_device = False
+
     def __init__(self) -> None:
         super().__init__()
+        self.camera = Camera()
         self.stages = nn.ModuleList(
-            HalfSizeStage() if n < HALF_SIZE_STAGES else FullSizeStage(n == PRIOR_STAGES - 1)
-            for n in range(PRIOR_STAGES)
+            PriorStage((2, 1, 2) if index == PRIOR_STAGES - 1 else (1, 1, 1))
+            for index in range(PRIOR_STAGES)
         )
-        # For each stage, for colours and brightness, and for the weak and the strong filter: the
-        # logs of the gradient penalty and the intensity penalty.
-        penalties = torch.tensor([[[1.8, 1.5], [4.6, 4.0]], [[3.0, 1.7], [5.2, 4.0]]])
-        penalties = penalties.repeat(PRIOR_STAGES, 1, 1, 1)
-        penalties[0, 0, 1] = torch.tensor([2.5, 1.0])
+        # For each stage's two filters: the logs of the gradient penalty and the intensity penalty.
+        penalties = torch.tensor([[3.3, 2.0], [5.8, 4.5]]).repeat(PRIOR_STAGES, 1, 1)
+        penalties[0, 1] = torch.tensor([3.5, 1.0])
         self.log_penalties = nn.Parameter(penalties)
 
-    def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
-        """A GPU would wait for examples, so workers make them and it takes what there is."""
-        self.batch, self.pool = batch, DevicePool(POOL_BATCHES * batch)
-        self._owed, self._made = 4.0 * batch, Queue[dict[str, Tensor]](64)
-        self._examples = iter(examples := PriorExamples(sources, seed))
-        if self.log_penalties.is_cuda:
-            workers = max(1, (os.cpu_count() or 1) - SPARE_CORES)
-            loader = DataLoader(examples, None, num_workers=workers, multiprocessing_context="fork")
-            Thread(target=self._collect, args=(iter(loader),), daemon=True).start()
-            self._examples = iter(self._made.get, None)
-
-    def _collect(self, batches: Iterator[dict[str, Tensor]]) -> None:
-        for batch in batches:
-            self._made.put(batch)
-
-    def renew(self) -> None:
-        while self._owed > 0 or not self._made.empty():
-            self.pool.add(next(self._examples))
-            self._owed -= EXAMPLES_PER_BATCH
-        self._owed += self.batch / REUSE
-
-    def run_stages(self, examples: dict[str, Tensor]) -> Iterator[Tensor]:
-        """Each stage's colours, for a batch of `example_of`."""
-        light, clipped, filled, colours, seen = examples["colours"].split(3, 1)
-        numbers, (half, full) = examples["numbers"], examples["kernels"].split(1, 1)
-        curvature, noise, _, on_white, is_grey = numbers[:, :5].split(1, 1)
-        first = DataStep(filled, 0 * clipped, seen, half, numbers)
-        colour_step = DataStep(light, clipped, seen, half, numbers)
-        mean_light, any_clipped, all_seen = examples["brightness"].split(1, 1)
-        brightness_step = DataStep(mean_light, any_clipped, all_seen, full, numbers)
-        flags, side = torch.cat([seen, clipped], 1), light.shape[-1] // 2
-        memory, fine = torch.zeros(len(light), MEMORY_WIDTH, side, side), list[Tensor]()
+    def run_stages(self, tiles: list[Tile]) -> Iterator[Tensor]:
+        """Each stage's latent images (N, 3, H, H), for tiles with kernels, on one square grid."""
+        size = tiles[0].operator.grid.shape[0]
+        colour = (3, size, size)
+        starts = [Start.of(tile) for tile in tiles]
+        filled = _batch((start.filled for start in starts), colour)
+        latent = _batch((start.latent for start in starts), colour)
+        slope = _batch((start.slope for start in starts), colour)
+        curvature = _batch(start.curvature for start in starts)
+        noise = _batch(start.noise for start in starts)
+        excess_noise = _batch(start.excess_noise for start in starts)
+        light = _batch((tile.light for tile in tiles), colour)
+        clipped = _batch((tile.clipped for tile in tiles), colour) > 0
+        seen = _batch((tile.inside for tile in tiles), (1, size, size))
+        grey = _batch(len(tile.light) == 1 for tile in tiles) > 0
+        spectra = torch.cat([transfer(torch.tensor(t.kernel)[None, None], size) for t in tiles])
+        power, terms = spectra.abs() ** 2, _data_spectra(tiles, size)
+        factors = torch.tensor([[1], [STRONG_PENALTY_FACTOR]])
+        memory = torch.zeros(len(tiles), MEMORY_WIDTH, size // 2, size // 2)
         for index, stage in enumerate(self.stages):
-            penalties = self.log_penalties[index].exp()
-            planes, level = (colour_step if index else first)(colours, penalties[0])
-            levels = [noise, level, level]
-            if index == HALF_SIZE_STAGES:
-                brightness = doubled(colours.mean(1, True))
-            if index >= HALF_SIZE_STAGES:
-                *fine, levels[2] = brightness_step(brightness, penalties[1])
-            conditions = torch.cat([torch.cat(levels, 1).log(), on_white], 1)
-            colours, *others = stage(planes, flags, conditions, curvature, memory, *fine)
-            colours = colours.mean(1, True).where(is_grey > 0, colours).contiguous()
-            if others:
-                memory, brightness = others[0], others[-1]
-            yield colours
+            residual = ((light if index else filled) - filtered(latent, spectra)) * seen
+            if index:
+                residual = residual.relu().where(clipped, residual)
+            visible = residual * slope
+            unexplained = seen_mean(visible.detach().abs(), seen) + NOISE_OFFSET / 2
+            levels = noise, unexplained * excess_noise
+            back = torch.fft.rfft2(residual) * spectra.conj()
+            penalties = self.log_penalties[index].exp() * factors
+            weak, strong = (
+                torch.fft.irfft2(
+                    back
+                    / (power + level**2 * (gradient * gradient_power(size) + intensity) / terms)
+                )
+                for (gradient, intensity), level in zip(penalties, levels, strict=True)
+            )
+            latent, memory = stage(
+                latent, weak, strong, visible, seen, torch.cat(levels, 1), curvature, memory.float()
+            )
+            latent = latent.mean(1, True).where(grey, latent).contiguous()
+            yield latent
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
-        examples = self.pool.draw(self.batch)
-        for turn in (lambda batch: batch.flip(2), lambda batch: batch.flip(3), lambda b: b.mT):
-            is_turned = chance(self.batch, 0.5)
-            examples = {n: turn(b).where(is_turned, b).contiguous() for n, b in examples.items()}
-        sharp, is_linear = examples["sharp"], examples["numbers"][:, :1] > 1
-        seen, half_seen = examples["brightness"][:, 2:], examples["colours"][:, 12:]
-
-        def stored(light: Tensor) -> Tensor:
-            return to_encoded(light).where(is_linear, light)
-
-        small = stored(functional.avg_pool2d(to_linear(sharp).where(is_linear, sharp), 2))
-        *steps, last = map(stored, self.run_stages(examples))
-        errors = [seen_mean(_miss(step, small).square(), half_seen) for step in steps]
-        miss = _miss(last, sharp)
-        error = seen_mean(miss.square(), seen)
-        # Ripples and patterns on a flat ground show far more than their share of the error.
-        ripples = seen_mean(differences(miss * seen).abs(), seen)
-        loss = (error + 4e-5).log() + 0.2 * (ripples + 1e-3).log()
-        loss = loss + 0.015 * sum((each + 4e-5).log() for each in errors)
-        return loss.mean(), {"half": decibels(errors[1]), "last": decibels(error)}
+        count = self.batch
+        extent = uniform(count, 9, 48).where(chance(count, 0.7), log_uniform(count, 1, 100))
+        kernels = draw_kernels(extent, KERNEL_SIDE)
+        shots = shoot(self.camera, draw_scenes(self.scenes, count, GRID), kernels, 0.4)
+        given = spoil(kernels, log_uniform(count, 0.1, 1.1)).where(chance(count, 0.45), kernels)
+        # Samples with no frame stand for the inside of a large picture.
+        margins = (_reach(kernels) + torch.randint(1, 9, (count,))) * chance(count, 0.45).flatten()
+        tiles = []
+        for index, reach in enumerate(_reach(given).int().tolist()):
+            taps = slice(KERNEL_SIDE // 2 - reach, KERNEL_SIDE // 2 + reach + 1)
+            kernel = normalised(given[index, 0, taps, taps].cpu().numpy())
+            blurred = shots.blurred[index, : 1 if shots.grey[index] else 3].cpu().numpy()
+            tone: Tone = "linear" if shots.linear[index] else "encoded"
+            tile = engine_tile(blurred, kernel, int(margins[index]), tone, _random_terms())
+            # The engine measures noise on the whole picture, and a tile's own differs somewhat.
+            off = float(normal(1, 0.1).exp())
+            tiles.append(replace(tile, noise=tile.noise * off, white_noise=tile.white_noise * off))
+        seen = _batch((tile.inside for tile in tiles), (1, GRID, GRID))
+        errors = []
+        for latent in self.run_stages(tiles):
+            picture = to_encoded(latent).where(shots.linear, latent)
+            miss = picture - shots.sharp
+            miss = miss.where((shots.sharp < 0.995) | (miss < 0), 0)
+            # Overshoot above white is clipped on saving, so it counts for little.
+            miss = miss - 0.95 * (picture - 1).clamp(min=0) * (shots.sharp < 0.995)
+            errors.append(seen_mean(miss.square(), seen))
+        logs = [(error + 4e-5).log().mean() for error in errors]
+        return logs[-1] + 0.03 * torch.stack(logs[:-1]).sum(), {
+            "input": decibels(seen_mean((shots.blurred - shots.sharp).square(), seen)),
+            "first": decibels(errors[0]),
+            "last": decibels(errors[-1]),
+        }
 
     def exports(self) -> dict[str, Export]:
-        half = {
-            "colours": torch.rand(1, 12, 32, 32),
-            "flags": torch.ones(1, 4, 32, 32),
-            "conditions": torch.ones(1, 4, 1, 1),
+        inputs = {n: torch.rand(1, 3, 32, 32) for n in ("latent", "weak", "strong", "residual")}
+        inputs |= {
+            "seen": torch.ones(1, 1, 32, 32),
+            "levels": torch.ones(1, 2, 1, 1),
             "curvature": torch.ones(1, 1, 1, 1),
             "memory": torch.zeros(1, MEMORY_WIDTH, 16, 16),
         }
-        full = half | {"brightness": torch.rand(1, 4, 64, 64)}
         return {
-            f"prior{n}": Export(
-                stage, half if n < HALF_SIZE_STAGES else full, {"penalties": self.log_penalties[n]}
-            )
-            for n, stage in enumerate(self.stages)
+            f"prior{index}": Export(stage, inputs, {"penalties": self.log_penalties[index]})
+            for index, stage in enumerate(self.stages)
         }
-
-
-def _miss(picture: Tensor, sharp: Tensor) -> Tensor:
-    """What overshoots white is clipped on saving, so it counts for little, or nothing on white."""
-    return picture.clamp(max=1) - sharp + 0.05 * (picture - 1).relu() * (sharp < 0.995)

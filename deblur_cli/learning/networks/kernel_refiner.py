@@ -28,8 +28,8 @@ from deblur_cli.learning.networks.draws import (
     soften,
     uniform,
 )
-from deblur_cli.learning.networks.layers import Head, RoundedHead, UNet, half_precision, stacked
-from deblur_cli.learning.networks.rounding import RoundedConv, Rounding, keep_in_floats
+from deblur_cli.learning.networks.layers import Head, UNet, half_precision, stacked, stem
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.shots import differences, frame, seen_mean, shoot
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
@@ -52,9 +52,9 @@ class EdgeFinder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.entry, self.stem = Rounding(), RoundedConv(5, 32, 4, 2)
-        self.unet = UNet((32, 48, 64, 96), (1, 1, 1, 1), (0, 1, 1, 1), is_entry_rounded=True)
-        self.head = RoundedHead(32, 16)
+        self.stem = stem(5, 32)
+        self.unet = UNet((32, 48, 64, 96), (1, 1, 1, 1))
+        self.head = Head(32, 16)
 
     def forward(
         self, blurred: Tensor, weak: Tensor, strong: Tensor, usable: Tensor
@@ -62,7 +62,7 @@ class EdgeFinder(nn.Module):
         extra = weak - strong
         planes = stacked(blurred * 3, strong * 3, (strong - blurred) * 8, extra * 12, usable)
         with half_precision(blurred):
-            output = self.head(self.unet(self.stem(self.entry(planes.clamp(-5, 5))))).float()
+            output = self.head(self.unet(self.stem(planes))).float()
         change, across, down, trust = functional.pixel_shuffle(output, 2).split(1, 1)
         latent = strong + change / 4
         gates = (torch.cat([across, down], 1) * 4).sigmoid()
@@ -181,7 +181,7 @@ class RefinerTask(TrainingTask):
     def _draw(self, count: int) -> dict[str, Tensor]:
         extent = uniform(count, 9, 44).where(chance(count, 0.55), log_uniform(count, 2, 30))
         truth = draw_kernels(extent, KERNEL_SIDE)
-        shots = shoot(self.camera, draw_scenes(self.scenes, count, GRID), truth, 0.5, 0.45)
+        shots = shoot(self.camera, draw_scenes(self.scenes, count, GRID), truth, 0.5)
         # Sometimes the tone is not known yet, and linear blur is seen in encoded values.
         as_light = shots.linear & chance(count, 0.6)
         sharp, blurred = (

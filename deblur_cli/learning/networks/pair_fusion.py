@@ -1,6 +1,7 @@
 """The pair networks: one aligns a noisy shot with a blurred one, the other fuses them."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 
 import torch
@@ -19,17 +20,8 @@ from deblur_cli.learning.networks.draws import (
     soften,
     uniform,
 )
-from deblur_cli.learning.networks.layers import (
-    Head,
-    UNet,
-    doubled,
-    half_precision,
-    local_mean,
-    stacked,
-    stem,
-)
+from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
 from deblur_cli.learning.networks.pair_scenes import SIZE, mismatch_tones, render_pairs
-from deblur_cli.learning.networks.pool import DevicePool
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
     BRIGHTEST,
@@ -43,8 +35,8 @@ SEARCH = 2
 REDUCTIONS = COARSE_REDUCTIONS + FINE_REDUCTIONS
 # Rendering a pair costs more than training on it, so each is used about this often.
 REUSES = 8
-# A pair takes 1.4 MB.
-POOL_BATCHES = 100
+# Pairs of 1.4 MB each.
+POOL_SIZE = 256
 
 
 class Aligner(nn.Module):
@@ -59,7 +51,7 @@ class Aligner(nn.Module):
         self.stem = stem(12, 32)
         self.left, self.right = (nn.Conv2d(6, 16, 6, 2, 2) for _ in range(2))
         self.products = nn.Conv2d(16, 32, 1)
-        self.unet = UNet((32, 64, 96, 128), (1, 1, 1, 3), (0, 1, 1, 3), joins=1)
+        self.unet = UNet((32, 64, 96, 128), (1, 1, 1, 3), joins=1)
         self.head = Head(32, 3)
 
     def correlate(self, blurred: Tensor, guide: Tensor) -> Tensor:
@@ -76,9 +68,9 @@ class Aligner(nn.Module):
         self, blurred: Tensor, guide: Tensor, valid: Tensor, flow: Tensor, log_uncertainty: Tensor
     ) -> tuple[Tensor, Tensor]:
         guide = blurred + (guide.clamp(max=1.2) - blurred) * valid
-        level = local_mean(blurred, 8)
+        level = _local_mean(blurred, 8)
         ours, theirs = stacked((blurred - level) * 6), stacked((guide - level) * 6)
-        bumps = ((flow - local_mean(flow, 16)) / 2).clamp(-4, 4)
+        bumps = ((flow - _local_mean(flow, 16)) / 2).clamp(-4, 4)
         planes = stacked(
             ours, theirs, valid, bumps, log_uncertainty / 2, blurred.amax(1, True), level[:, 1:2]
         )
@@ -92,13 +84,18 @@ class Aligner(nn.Module):
         return flow + output[:, :2] * 2, output[:, 2:].clamp(-4, 4)
 
 
+def _local_mean(batch: Tensor, side: int) -> Tensor:
+    pooled = functional.avg_pool2d(batch, side)
+    return functional.interpolate(pooled, scale_factor=float(side), mode="bilinear")
+
+
 class Fuser(nn.Module):
     """Gives the sharp picture, and the confidence that the guide shows the same thing."""
 
     def __init__(self) -> None:
         super().__init__()
         self.stem = stem(8, 48)
-        self.unet = UNet((48, 80, 112, 128), (1, 2, 1, 2), (1, 1, 1, 2))
+        self.unet = UNet((48, 80, 112, 128), (2, 2, 1, 2))
         self.head = Head(48, 16)
 
     def forward(
@@ -114,6 +111,8 @@ class Fuser(nn.Module):
 
 
 class FusionTask(TrainingTask):
+    draws_on_device = False
+
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()
@@ -121,18 +120,18 @@ class FusionTask(TrainingTask):
 
     def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
         super().prepare(sources, batch, steps, seed)
-        self.pool, self._owed = DevicePool(POOL_BATCHES * batch), 2.0
+        self.pool: deque[Tensor] = deque(maxlen=POOL_SIZE)
+        self._render(2 * batch)
 
-    def renew(self) -> None:
-        while self._owed > 0:
-            self.pool.add({"pair": render_pairs(self.scenes, self.masks, self.batch).half()})
-            self._owed -= 1
-        self._owed += 1 / REUSES
+    def _render(self, count: int) -> None:
+        self.pool.extend(render_pairs(self.scenes, self.masks, 1)[0].half() for _ in range(count))
 
     def _draw(self) -> tuple[Tensor, Tensor]:
         """Views from the pool and their flow, mirrored, transposed and recoloured."""
         count = self.batch
-        drawn = self.pool.draw(count)["pair"]
+        self._render(int(chance(count, 1 / REUSES).sum()))
+        chosen = torch.randint(len(self.pool), (count,)).tolist()
+        drawn = torch.stack([self.pool[index] for index in chosen]).float()
         views, flow = drawn[:, :9], drawn[:, 9:]
         turn, swap = chance(count, 0.5), chance(count, 0.5)
         views, flow = views.flip(2, 3).where(turn, views), (-flow.flip(2, 3)).where(turn, flow)
@@ -221,10 +220,6 @@ class FusionTask(TrainingTask):
         agrees = torch.exp(-((functional.avg_pool2d(gap, 5, 1, 2) / 0.08) ** 2)) * valid
         loss = loss + 0.25 * (mean(miss.square()) + 5e-5).log().mean()
         loss = loss + 0.5 * (mean(miss.abs()) + 2e-3).log().mean()
-        # Coloured specks on thin lines cost little in the errors above, and catch the eye.
-        specks = miss - miss.mean(1, True)
-        specks = specks - functional.avg_pool2d(specks, 5, 1, 2)
-        loss = loss + 0.1 * (mean(specks.square()) + 1e-5).log().mean()
         return loss + (confidence - agrees).square().mean(), {
             "input": decibels(mean((blurred - sharp).square())),
             "fused": decibels(mean(miss.square())),

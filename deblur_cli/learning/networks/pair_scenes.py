@@ -55,7 +55,7 @@ def _flatten(layers: list[Tensor]) -> Tensor:
     return picture
 
 
-def _expose(layers: list[Tensor], trails: list[Tensor], extent: Tensor) -> Tensor:
+def _expose(layers: list[Tensor], extent: Tensor) -> Tensor:
     """The mean of the frames in one exposure, whose mean pose is the layers' own."""
     count = len(extent)
     places = offsets(SIZE)
@@ -69,6 +69,9 @@ def _expose(layers: list[Tensor], trails: list[Tensor], extent: Tensor) -> Tenso
     twist = straight.where(steady, trajectories(count, 1, INSTANTS)[:, :, None]) / reach
     roll = twist * torch.where(kind < 0.22, 1, normal(count, 0.25) * (kind > 0.55))
     zoom = twist * ((kind >= 0.22) & (kind <= 0.3))
+    layers = layers[:1] + [layer for layer in layers[1:] if layer[:, -1].any()]
+    own = [normal(count, log_uniform(count, 2, 18), 2) * chance(count, 0.2) for _ in layers]
+    own[0] = own[0] * 0
     total = torch.zeros(count, 3, SIZE, SIZE)
     for instant in range(INSTANTS):
         now = slice(instant, instant + 1)
@@ -77,7 +80,7 @@ def _expose(layers: list[Tensor], trails: list[Tensor], extent: Tensor) -> Tenso
         total += _flatten(
             [
                 sample(layer, moved + speed * straight[instant])
-                for layer, speed in zip(layers, trails, strict=True)
+                for layer, speed in zip(layers, own, strict=True)
             ]
         )
     return total / INSTANTS
@@ -97,16 +100,13 @@ def render_pairs(scenes: Tensor, masks: Tensor, count: int) -> Tensor:
     relief += smooth_field(count, 2, 12, CANVAS) * log_uniform(count, 0.1, 1) * chance(count, 0.3)
     view = view + relief * ~still * chance(count, 0.6)
     agitation = log_uniform(count, 0.7, 10) * ~still
-    second, first, flows, trails = [], [], [], []
+    second, first, flows = [], [], []
     for index in range(OBJECTS + 1):
         scene = draw_scenes(scenes, count, CANVAS)
         present = chance(count, 0.65) & (~still | chance(count, 0.2))
         opacity = _outline(masks, count) * present
         own = _affine(count, agitation, agitation * log_uniform(count, 0.0005, 0.006))
-        moves = chance(count, 0.25 * (index > 0))
-        trails.append(normal(count, log_uniform(count, 2, 36), 2) * moves)
-        # What moves in the long shot has mostly moved on by the short one.
-        flow = view + own * (index > 0) + trails[-1] * uniform(count, -0.9, 0.9)
+        flow = view + own * (index > 0)
         moved = sample(torch.cat([scene, opacity], 1), offsets(CANVAS) + flow, "bicubic")
         moved = moved.clamp(0, 1)
         both = torch.cat([moved[:, :3], scene], 3)
@@ -120,11 +120,10 @@ def render_pairs(scenes: Tensor, masks: Tensor, count: int) -> Tensor:
         return uniform(count, 12, 42).where(chance(count, 0.65), log_uniform(count, 1, 60))
 
     sharp = _inner(_flatten(first))
-    blurred = _expose(first, trails, extent() * chance(count, 0.92))
-    blurred = blurred.where(chance(count, 0.95), sharp)
+    blurred = _expose(first, extent()).where(chance(count, 0.94), sharp)
     blurred = soften(blurred, log_uniform(count, 0.5, 4) * chance(count, 0.15))
     if (patched := chance(count, 0.3)).any():
-        blurred = torch.lerp(blurred, _expose(first, trails, extent()), _region(count) * patched)
+        blurred = torch.lerp(blurred, _expose(first, extent()), _region(count) * patched)
     defocused = soften(sharp, log_uniform(count, 1, 8))
     blurred = torch.lerp(blurred, defocused, _region(count) * chance(count, 0.12))
     views = torch.cat([sharp, blurred, _inner(_flatten(second))], 1)

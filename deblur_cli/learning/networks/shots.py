@@ -33,12 +33,10 @@ class Shots:
     grey: Tensor
 
 
-def shoot(
-    camera: Camera, scenes: Tensor, kernels: Tensor, grey_share: float, linear_share: float
-) -> Shots:
+def shoot(camera: Camera, scenes: Tensor, kernels: Tensor, grey_share: float) -> Shots:
     """Blur periodic scenes, as a camera does or on the stored values, and add noise."""
     count, _, size, _ = scenes.shape
-    grey, linear = chance(count, grey_share), chance(count, linear_share)
+    grey, linear = chance(count, grey_share), chance(count, 0.45)
     sharp = torch.where(grey, scenes.mean(1, keepdim=True), scenes)
     # Real tone curves are only roughly sRGB.
     bend = 1 + normal(count, 0.12) * chance(count, 0.3)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from deblur_cli.core.arrays import Array, masked, shrunk, to_grey
+from deblur_cli.core.arrays import Array, masked, shrunk, to_colour, to_grey
 from deblur_cli.core.grid import from_planes
 from deblur_cli.core.progress import Progress, Trace
 from deblur_cli.core.tiling import Window, map_tiles
@@ -25,6 +25,8 @@ TILE_MARGIN = 32
 FULL_SIZE_LOG_UNCERTAINTY = -1.0
 # A change of this size, under two 8-bit steps, is as likely the network's error as the shot's.
 NEGLIGIBLE = 0.006
+# The mean colour noise from which specks are removed, and in full from twice as much.
+HEAVY_NOISE = 0.022
 
 
 def fuse(
@@ -65,7 +67,30 @@ def _merge(
     inputs = network_inputs(blurred, warped, valid, log_uncertainty)
     planes, confidence = run_padded("fuse", PAIR_STRIDE, **inputs)
     fused = np.ascontiguousarray(from_planes(planes))
-    return to_grey(fused) if blurred.ndim == 2 else fused, confidence[0]
+    if blurred.ndim == 2:
+        return to_grey(fused), confidence[0]
+    return _without_speckle(fused, masked(warped - fused, confidence[0])), confidence[0]
+
+
+def _chroma(image: Array) -> Array:
+    colour: Array = image - to_grey(image)[..., None]
+    return colour
+
+
+def _without_speckle(fused: Array, noise: Array) -> Array:
+    """Under very heavy noise, thin lines keep coloured specks: make colour follow brightness."""
+    level = float(np.abs(_chroma(noise[::4, ::4])).mean())
+    strength = np.clip(level / HEAVY_NOISE - 1, 0, 1)
+    if not strength:
+        return fused
+    grey, chroma = to_colour(to_grey(fused)), _chroma(fused)
+    # The guided filter of He, Sun and Tang.
+    shade, tint = _local_mean(grey), _local_mean(chroma)
+    slope = _local_mean(grey * chroma) - shade * tint
+    slope /= _local_mean(grey * grey) - shade * shade + 1e-3
+    even = _local_mean(slope) * grey + _local_mean(tint - slope * shade)
+    cleaned: Array = fused + (even - chroma) * float(strength)
+    return cleaned
 
 
 def _local_mean(image: Array) -> Array:
