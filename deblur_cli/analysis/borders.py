@@ -30,7 +30,10 @@ def _border_width(image: Array, span: float) -> int:
     rows = image[: len(image) * 2 // 5, :: image.shape[1] // SAMPLES + 1]
     if len(rows) < THINNEST + 6:
         return 0
-    distance = np.abs(rows - np.median(rows[0], axis=0)).mean(axis=2) / span
+    colour = np.median(rows[0], axis=0)
+    if np.quantile(np.abs(rows[0] - colour).mean(axis=1) / span, 0.8) >= FLATNESS:
+        return 0
+    distance = np.abs(rows - colour).mean(axis=2) / span
     width = int(np.argmin(np.quantile(distance, 0.8, axis=1) < FLATNESS))
     if not THINNEST <= width < len(rows) - 5 or np.median(distance[:width]) > FLATNESS / 8:
         return 0

@@ -25,10 +25,10 @@ def is_emission(image: Array) -> bool:
     sample = grey.flat[:: grey.size // SAMPLES + 1]
     if not (sample := sample[np.isfinite(sample)]).size:
         return False
+    if np.abs(sample * 255 - np.rint(sample * 255)).max() < 1e-3 and not (image > 1).any():
+        return False
     low, high, median = np.quantile(sample, (*GROUNDS[image.ndim], 0.5))
     peak = np.max(grey, where=np.isfinite(grey), initial=median)
-    if peak <= 1 and np.abs(sample * 255 - np.rint(sample * 255)).max() < 1e-3:
-        return False
     middle = grey[centred_window(grey.shape, NOISE_SIDE, (len(grey) / 2, grey.shape[1] / 2))]
     noise = white_noise(np.where(np.isfinite(middle), middle, np.float32(median)))
     is_even = high - low < max(GROUND_NOISE * noise, GROUND_SHARES[image.ndim] * (peak - low))

@@ -9,6 +9,8 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 
+BAND_ROWS = 256
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -23,9 +25,11 @@ class Levels:
 
         An ordinary photograph is left alone: the tone curve needs its black and its white.
         """
-        # A lone hot or dead pixel must not set the range.
-        block = np.ones((2, 2), np.uint8)
-        high, low = float(cv2.erode(image, block).max()), float(cv2.dilate(image, block).min())
+        # Most show it in one band of rows, at a fraction of the cost.
+        high, low = _extremes(image[len(image) // 2 :][:BAND_ROWS])
+        if high - low >= 0.25 and image.min() >= -0.1 and image.max() <= 1.1:
+            return cls()
+        high, low = _extremes(image)
         if high <= low:  # flat, or all detail is one pixel wide
             high, low = float(image.max()), float(image.min())
         if low >= -0.1 and high <= 1.1 and (high - low >= 0.25 or high == low):
@@ -39,3 +43,9 @@ class Levels:
 
     def restore(self, image: Array) -> Array:
         return image if self == Levels() else image * self.span + self.black
+
+
+def _extremes(image: Array) -> tuple[float, float]:
+    """The highest and the lowest value. A lone hot or dead pixel must not set them."""
+    block = np.ones((2, 2), np.uint8)
+    return float(cv2.erode(image, block).max()), float(cv2.dilate(image, block).min())

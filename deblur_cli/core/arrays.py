@@ -17,7 +17,7 @@ def checked_image(image: Array, name: str = "picture") -> Array:
     image = np.asarray(image, np.float32)
     if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
         raise DeblurError(f"the {name} must have the shape (H, W) or (H, W, 3), not {image.shape}")
-    if not np.isfinite([image.min(), image.max()]).all():
+    if not np.isfinite(cv2.sumElems(image)).all():
         raise DeblurError(f"the {name} has pixels that are not finite")
     return image
 

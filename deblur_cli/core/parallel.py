@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 
@@ -35,16 +36,18 @@ def thread_map[Item, Result](
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, so that sums do not depend on the number of threads."""
     threads = min(thread_count(), len(items))
-    results: Iterator[Result] = map(work, items)
-    if threads > 1:
-        from joblib import Parallel, delayed  # slow to import, and small pictures never need it
-
-        def work_alone(item: Item) -> Result:
-            _worker.busy = True
-            return work(item)
-
-        pool = Parallel(threads, backend="threading", return_as="generator")
-        results = pool(delayed(work_alone)(item) for item in items)
+    results = _on_threads(work, items, threads) if threads > 1 else map(work, items)
     for done, result in enumerate(results, 1):
         progress(stage, done, len(items))
         yield result
+
+
+def _on_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
+    try:
+        # Few results wait, since a tile's is large.
+        yield from pool.map(work, items, buffersize=2 * threads)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -29,7 +29,7 @@ KERNEL_PENALTIES = (0.03, 0.5)
 BRIGHTEST = 2.0
 PAIR_STRIDE = 16
 # The aligner's passes before and after exposure matching, as reductions of the shots' size.
-COARSE_REDUCTIONS = (8, 4, 4, 2)
+COARSE_REDUCTIONS = (8, 8, 8, 4, 4, 4, 2)
 FINE_REDUCTIONS = (2, 1, 1)
 # The log of the flow error, in pixels, that is expected before any alignment.
 FIRST_LOG_UNCERTAINTY = 1.0

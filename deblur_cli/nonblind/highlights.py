@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.blur import blur_reach
-from deblur_cli.core.tiling import Window
+from deblur_cli.core.blur import VaryingBlur, blur_reach
+from deblur_cli.core.grid import from_planes, to_planes
+from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.nonblind.tile import Tile
 
 ROUNDS = 30
@@ -14,6 +15,7 @@ PEDESTAL = 0.02
 BRIGHTEST = 100.0
 # Fewer clipped pixels than this are the picture's peak, not a plateau.
 FEWEST_CLIPPED = 16
+BLOCK = 256
 
 
 def recover_highlights(tile: Tile) -> Array | None:
@@ -22,6 +24,8 @@ def recover_highlights(tile: Tile) -> Array | None:
     windows = _clipped_windows(grid.crop(tile.clipped.max(axis=0)), max(blur_reach(tile.blur)))
     if not windows:
         return None
+    if isinstance(tile.blur, VaryingBlur):
+        return _block_by_block(tile)
     parts = sum(
         (rows.stop - rows.start + len(tile.kernel))
         * (columns.stop - columns.start + tile.kernel.shape[1])
@@ -33,6 +37,21 @@ def recover_highlights(tile: Tile) -> Array | None:
     for window in windows:
         part = tile.part(window)
         grid.crop(rough)[:, *window] = part.operator.grid.crop(_richardson_lucy(part))
+    return rough
+
+
+def _block_by_block(tile: Tile) -> Array:
+    """One kernel for each block suits a first guess, and is several times as quick as a lattice."""
+    grid, rough = tile.operator.grid, tile.light.copy()
+
+    def recovered(window: Window) -> Array:
+        part = tile.part(window, with_one_kernel=True)
+        light = recover_highlights(part)
+        return from_planes(part.operator.grid.crop(part.light if light is None else light))
+
+    reach = max(blur_reach(tile.blur))
+    blocks = map_tiles(recovered, grid.crop(tile.inside).shape, max(BLOCK, 6 * reach), reach + 8)
+    grid.crop(rough)[:] = to_planes(blocks)
     return rough
 
 

@@ -33,8 +33,8 @@ SLACK = 9
 TRAIL_GAIN = 6
 NO_LAYERS = Layers()
 TILE_SIDE = 768
-# With its margins and padding. The learned prior takes about 0.8 GB for such a tile.
-LARGEST_GRID_SIDE = 1200
+# With its margins and padding. The learned prior takes about 0.5 GB for such a tile.
+LARGEST_GRID_SIDE = 1152
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Tile:
         known = (light, clipped, grid.embed(seen), operator, blur, window, terms, noise, tone)
         return cls(*known, on_white=on_white, opacity=opacity)
 
-    def part(self, window: Window) -> Tile:
+    def part(self, window: Window, with_one_kernel: bool = False) -> Tile:
         """A smaller tile. `window` counts from the frame's corner."""
 
         def cut(planes: Array) -> Array:
@@ -90,14 +90,16 @@ class Tile:
             slice(outer.start + inner.start, outer.start + inner.stop)
             for outer, inner in zip(self.window, window, strict=True)
         )
-        grid = _grid_for(cut(self.inside).shape, self.blur)
+        blur = kernel_at(self.blur, (rows, columns)) if with_one_kernel else self.blur
+        grid = _grid_for(cut(self.inside).shape, blur)
         opacity = None if self.opacity is None else grid.extend(cut(self.opacity))
         return replace(
             self,
             light=grid.pad(cut(self.light)),
             clipped=grid.embed(cut(self.clipped)) > 0,
             inside=grid.embed(cut(self.inside)),
-            operator=_operator(self.blur, grid, self.terms, (rows, columns), opacity),
+            operator=_operator(blur, grid, self.terms, (rows, columns), opacity),
+            blur=blur,
             window=(rows, columns),
             opacity=opacity,
         )
@@ -164,7 +166,7 @@ def _clipped(encoded: Array, tone: Tone, reach: tuple[int, int]) -> Array:
 
 def tiling_for(reach: int) -> tuple[int, int]:
     """Side and margin. Tiles grow with the blur, to spend less on margins, while memory lasts."""
-    margin = 3 * reach // 2 + 16
+    margin = reach + 16
     affordable = max(LARGEST_GRID_SIDE - 2 * (margin + reach), 2 * margin)
     return min(max(TILE_SIDE, 16 * margin), affordable), margin
 

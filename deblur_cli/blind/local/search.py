@@ -65,7 +65,7 @@ class FieldSearch:
         return self.improved(rough, max(rough.level - 1, self._whole), 2)
 
     def refined(self, rough: Candidate, progress: Progress) -> Candidate:
-        levels = [self._whole, *reversed(range(self._last, self._whole, 2))]
+        levels = [self._whole, self._whole, *reversed(range(self._last, self._whole, 2))]
         for done, level in enumerate(levels, 1):
             rough = self.improved(rough, level, 1)
             progress("fitting local kernels", done, len(levels))
