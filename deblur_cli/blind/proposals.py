@@ -90,9 +90,11 @@ def propose_kernels(
     """With no `tone`, it is chosen on the way."""
     scene = Scene(analysis, "encoded", settings.kernel_size)
     in_light = Scene(analysis, "linear", settings.kernel_size) if tone != "encoded" else None
-    rough, coarser = search(scene, in_light, settings, terms, progress)
-    if settings.motion == "local" and min(scene.shape) >= SMALLEST_SIDE_FOR_FIELD:
-        # The field needs only a start, and chooses the tone itself.
+    # A field needs only a start, and chooses the tone itself.
+    is_start = settings.motion == "local" and min(scene.shape) >= SMALLEST_SIDE_FOR_FIELD
+    finest = FieldSearch.trial_level(scene) if is_start else 0
+    rough, coarser = search(scene, in_light, settings, terms, progress, finest)
+    if is_start:
         scene = in_light if in_light and tone else scene
         return Proposals(scene, Scorer(scene, rough), rough[:1])
     if in_light:

@@ -88,12 +88,14 @@ def refine_once(views: list[View], kernel: Array) -> Array:
     return corrected(kernel, list(fits))
 
 
-def corrected(kernel: Array, fits: list[tuple[Array, Array]], least_energy: float = 0.0) -> Array:
-    """By periodic results of `find_edges`, as a square with room for the kernel to grow.
+def corrected(
+    kernel: Array, fits: list[tuple[Array, Array]], least_energy: float = 0.0, room: int = ROOM
+) -> Array:
+    """By periodic results of `find_edges`, as a square with `room` for the kernel to grow.
 
     Edges of far less than `least_energy` leave it nearly as it is.
     """
-    side = max(LEAST_SIDE, (max(kernel.shape) + ROOM) // 8 * 8 + 7)
+    side = max(LEAST_SIDE, (max(kernel.shape) + room) // 8 * 8 + 7)
     wide = (2 * side + 1, 2 * side + 1)
     cross, auto = np.zeros(wide, np.float32), np.zeros((side, side), np.float32)
     for edges, residual in fits:

@@ -30,6 +30,8 @@ SAMPLE_SIDE = 160
 # A blur of this deviation in its own pixels is refined no further.
 AMPLE_SPREAD = 15.0
 WIDEST = 75
+# A kernel grows little in one round, and cleaning its square takes a third of the time.
+ROOM = 6
 # A window sees few edges, so its kernel has more specks than the whole frame's.
 FAINTEST, SMALLEST_ISLAND = 0.04, 0.1
 # A cell with this share of the median energy of edges trusts them by half.
@@ -44,7 +46,12 @@ class FieldSearch:
         self._spread = max(uniform.spread, scene.analysis.blur_map.spread(0.6), 1)
         self._last = max(0, math.ceil(math.log(self._spread / AMPLE_SPREAD, STEP)))
         self._whole = max(self._last, scene.level_of(WHOLE_SIDE))
-        self._trial = int(np.clip(scene.level_of(TRIAL_SIDE), self._whole, self._whole + 2))
+        self._trial = max(self._whole, min(scene.level_of(TRIAL_SIDE), self._whole + 2))
+
+    @staticmethod
+    def trial_level(scene: Scene) -> int:
+        """The finest at which a trial may need its start."""
+        return min(scene.level_of(TRIAL_SIDE), scene.level_of(WHOLE_SIDE) + 2)
 
     def from_kernel(self) -> Candidate:
         """A quick trial."""
@@ -62,7 +69,7 @@ class FieldSearch:
 
     def nearly_whole(self, rough: Candidate) -> Candidate:
         """Fine enough to tell the tone by."""
-        return self.improved(rough, max(rough.level - 1, self._whole), 2)
+        return self.improved(rough, max(rough.level - 1, self._whole), 1)
 
     def refined(self, rough: Candidate, progress: Progress) -> Candidate:
         levels = [self._whole, self._whole, *reversed(range(self._last, self._whole, 2))]
@@ -124,7 +131,7 @@ def _refitted(field: KernelField, fits: list[Array], widest: int) -> KernelField
 
     def refit(cell: tuple[Array, Array]) -> Array:
         edges, residual = cell[1] * taper
-        kernel = corrected(recentred(cell[0]), [(edges, residual)], least)
+        kernel = corrected(recentred(cell[0]), [(edges, residual)], least, ROOM)
         # Every kernel has its centre of mass at its origin, or parts would shift apart.
         return exactly_centred(pruned(kernel, FAINTEST, SMALLEST_ISLAND), widest)
 

@@ -62,10 +62,15 @@ Descent = tuple[Candidate, Schedule | Learned]
 
 
 def search(
-    scene: Scene, in_light: Scene | None, settings: BlindSettings, terms: Terms, progress: Progress
+    scene: Scene,
+    in_light: Scene | None,
+    settings: BlindSettings,
+    terms: Terms,
+    progress: Progress,
+    finest: int = 0,
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Carry the best-scoring unlike candidates down the pyramid. Returns them, best first; and the
-    best ones of the last few levels.
+    """Carry the best-scoring unlike candidates down the pyramid, to level `finest`. Returns them,
+    best first; and the best ones of the last few levels.
 
     The search moves to the scene `in_light`, if given, once a light streak wins there.
     """
@@ -77,7 +82,7 @@ def search(
     top = max(start.level for start, _ in starts)
     beam: list[Descent] = []
     leaders: list[Candidate] = []
-    for level in range(top, -1, -1):
+    for level in range(top, min(finest, top) - 1, -1):
         progress("estimating", top - level, top + 1)
         beam = [(candidate.at(level), schedule) for candidate, schedule in beam]
         beam += [start for start in starts if start[0].level == level]
