@@ -204,7 +204,9 @@ def propose_field(
         return None
     scene, scorer = kernels.in_tone(tone or "encoded", settings)
     search, coarse = FieldSearch(scene, best), Scorer(scene, [trial])
-    found = coarse.ranked([search.improved(trial, trial.level, 1), search.from_map()])[0]
+    found = search.improved(trial, trial.level, 1)
+    if settings.motion == "auto" or kernels.zeros < CONVINCING_ZEROS:
+        found = coarse.ranked([found, search.from_map()])[0]
     if trails(found, coarse):
         return None
     found = search.nearly_whole(found)
