@@ -1,4 +1,4 @@
-"""Deblur a pair and a burst, and draw the before and after: python samples/demo.py [FOLDER]"""
+"""Deblur one shot, a pair and a burst, and draw the results: python samples/demo.py [FOLDER]"""
 
 import subprocess
 import sys
@@ -29,6 +29,8 @@ def deblur(*words):
 def main(folder):
     blurred, noisy, sharp = (HERE / tree / "coffee.jpg" for tree in ("blurred", "noisy", "sharp"))
     fused, merged, picture = (folder / f"{n}.png" for n in ("coffee", "burst", "before-after"))
+    single = folder / "single.png"
+    deblur("blind-deblur", blurred, "-o", single)
     deblur("pair-deblur", blurred, noisy, "-o", fused)
     deblur("synth", sharp, "-o", folder, "--burst", "4")
     shots = sorted(folder.glob("bursts/coffee/*.png"))
@@ -39,6 +41,11 @@ def main(folder):
         score = f": {psnr(pixels, read_photo(sharp).pixels):.1f} dB"
         return captioned(pixels, caption + score * scored)
 
+    alone = [
+        panel(blurred, "One shaken shot"),
+        panel(sharp, "The scene", scored=False),
+        panel(single, "deblur blind-deblur"),
+    ]
     pair = [
         panel(blurred, "Long exposure"),
         panel(noisy, "Short exposure", scored=False),
@@ -49,7 +56,7 @@ def main(folder):
         panel(shots[1], "Second", scored=False),
         panel(merged, "deblur burst-deblur"),
     ]
-    write_photo(picture, Photo(np.vstack([np.hstack(pair), np.hstack(burst)])))
+    write_photo(picture, Photo(np.vstack([np.hstack(row) for row in (alone, pair, burst)])))
     print(f"Before and after: {picture}")
 
 

@@ -59,6 +59,10 @@ def processes(count: int) -> Iterator[tuple[Submit, int]]:
             if latest and not (latest[0].running() or latest[0].done()):
                 time.sleep(0.01)
         executor.shutdown(kill_workers=True)
+        # It frees a semaphore as it ends, and an exit before that prints a warning.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread":
+                thread.join(1)
         raise
 
 

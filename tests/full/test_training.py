@@ -2,9 +2,11 @@
 
 import json
 import shutil
+from collections import Counter
 from importlib.resources import files
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -12,6 +14,7 @@ from click.testing import CliRunner
 
 from deblur_cli.learning.networks.__main__ import SHIPPED, TASKS, main
 from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
+from deblur_cli.learning.networks.rounding import Rounding
 
 
 @pytest.fixture
@@ -59,7 +62,11 @@ def test_loading_and_exporting_again_gives_the_same_networks(name, tmp_path):
         outputs = zip(old.run(None, feed), new.run(None, feed), direct, strict=True)
         for shipped, again, in_torch in outputs:
             np.testing.assert_array_equal(again, shipped)
-            np.testing.assert_allclose(in_torch, shipped, rtol=1e-3, atol=1e-3)
+            if any(isinstance(m, Rounding) and m.is_on for m in export.module.modules()):
+                # A value halfway between two levels may fall either way, and others follow it.
+                assert np.abs(in_torch.numpy() - shipped).mean() < 0.06 * shipped.std()
+            else:
+                np.testing.assert_allclose(in_torch, shipped, rtol=1e-3, atol=1e-3)
         before, after = (session.get_modelmeta().custom_metadata_map for session in (old, new))
         assert before.keys() == after.keys()
         for key in before:
@@ -82,6 +89,20 @@ def test_training_starts_anew_or_from_an_earlier_run(photos, tmp_path):
     train("refiner", photos, tmp_path / "next", "--start", tmp_path / "new")
     assert distance("refiner", tmp_path / "new", SHIPPED) > 1e-2
     assert 0 < distance("refiner", tmp_path / "new", tmp_path / "next") < 1e-4
+
+
+def test_a_network_from_scratch_ends_in_bytes_that_cannot_overflow(photos, tmp_path):
+    train("refiner", photos, tmp_path, "--from-scratch")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "as-run.onnx")
+    onnxruntime.InferenceSession(tmp_path / "edges.onnx", options)
+    graph = onnx.load(options.optimized_model_filepath).graph
+    kinds = Counter(node.op_type for node in graph.node)
+    assert kinds["QLinearConv"] > 5 * kinds["Conv"] > 0
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    filters = [stored[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
+    assert 2 * 255 * max(int(np.abs(weights).max()) for weights in filters) < 2**15
 
 
 def test_unusable_folders_are_named(photos, tmp_path):

@@ -1,5 +1,6 @@
 """The PyTorch twins compute what the engines do, with the shipped weights and constants."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -14,7 +15,9 @@ from deblur_cli.core.data_terms import INTENSITY_ONLY, PAN2017
 from deblur_cli.core.grid import to_planes
 from deblur_cli.learning.networks import camera, image_prior, kernel_refiner, pair_fusion
 from deblur_cli.learning.networks.__main__ import SHIPPED, TASKS
-from deblur_cli.learning.networks.onnx_files import load_networks
+from deblur_cli.learning.networks.onnx_files import load_networks, save_networks
+from deblur_cli.learning.networks.rounding import Rounding
+from deblur_cli.networks import runtime
 from deblur_cli.networks.constants import COARSE_REDUCTIONS, FINE_REDUCTIONS
 from deblur_cli.networks.runtime import run_network
 from deblur_cli.nonblind.learned import restore_learned, run_stages
@@ -33,10 +36,23 @@ def float32():
         yield
 
 
-def shipped(name):
-    task = TASKS[name]()
-    load_networks(task, SHIPPED)
-    return task
+@pytest.fixture
+def shipped(tmp_path, monkeypatch):
+    """A task with the shipped weights. It and the engines compute in floats, to compare exactly."""
+    shutil.copytree(SHIPPED, folder := tmp_path / "networks")
+    monkeypatch.setattr(runtime, "files", lambda _: tmp_path)
+    monkeypatch.setattr(runtime, "_load", runtime._load.__wrapped__)
+
+    def load(name):
+        load_networks(task := TASKS[name](), SHIPPED)
+        for part in task.modules():
+            if isinstance(part, Rounding):
+                part.is_on = False
+        save_networks(task, folder)
+        load_networks(task, folder)
+        return task
+
+    return load
 
 
 def batch(image):
@@ -55,7 +71,7 @@ def test_the_tone_curve():
 
 @pytest.mark.parametrize("terms", [INTENSITY_ONLY, PAN2017.kernel], ids=["intensity", "edges"])
 @pytest.mark.parametrize("lamps", [False, True])
-def test_the_prior(photograph, terms, lamps):
+def test_the_prior(shipped, photograph, terms, lamps):
     rng = np.random.default_rng(0)
     kernel, light = shake_kernel(rng, 11), srgb.to_linear(photograph[:100, :100] * 0.8)
     if lamps:
@@ -87,8 +103,8 @@ def test_training_measures_the_noise_and_cuts_the_tile_as_the_engine_does(photog
 
 @pytest.mark.parametrize("size", [11, 33])
 @pytest.mark.parametrize("gain", [0.9, 1.4], ids=["unclipped", "clipped"])
-def test_the_refiner(photograph, size, gain):
-    rng = np.random.default_rng(1)
+def test_the_refiner(shipped, photograph, size, gain):
+    rng, task = np.random.default_rng(1), shipped("refiner")
     truth = shake_kernel(rng, size)
     grey = gaussian_noise(convolve(photograph[:, :192, 1] * gain, truth), 0.005, rng).clip(0, 1)
     view = View.of(grey, size + 8, grey == 1)
@@ -98,11 +114,11 @@ def test_the_refiner(photograph, size, gain):
     blurred, seen = batch(view.grid.extend(grey)), batch(view.seen)
     level, scale, usable = kernel_refiner.view_of(blurred, seen, blurred == 1)
     square = batch(np.pad(kernel, (len(expected) - len(kernel)) // 2))
-    found, _ = shipped("refiner").refine_once((blurred - level) * scale, seen, usable, square)
+    found, _ = task.refine_once((blurred - level) * scale, seen, usable, square)
     assert np.abs(found[0, 0].numpy() - expected).sum() < 1e-4
 
 
-def test_fusion(photograph):
+def test_fusion(shipped, photograph):
     rng, task = np.random.default_rng(2), shipped("fusion")
     sharp = cv2.resize(photograph, (256, 256))
     blurred = convolve(sharp, shake_kernel(rng, 15))

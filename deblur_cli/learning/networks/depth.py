@@ -18,6 +18,7 @@ from deblur_cli.learning.networks.layers import (
     stem,
 )
 from deblur_cli.learning.networks.pool import Example, PooledTask
+from deblur_cli.learning.networks.rounding import keep_in_floats
 from deblur_cli.learning.networks.task import Export, decibels
 from deblur_cli.networks.constants import TRIAL_RADII, WIDEST_RADIUS
 from deblur_cli.simulate.depth import depth_shot
@@ -35,6 +36,7 @@ class Refocuser(nn.Module):
         self.stem = stem(TRIALS + 10, 32)
         self.unet = UNet((32, 48, 64, 96), (1, 1, 1, 1))
         self.head = Head(32, 4 + TRIALS + 3)
+        keep_in_floats(self)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         colour, trials, mapped = planes.split([3, TRIALS, 4], 1)

@@ -17,6 +17,8 @@ from deblur_cli.learning.networks.rounding import LARGEST_WEIGHT, RoundedConv, R
 from deblur_cli.learning.networks.task import Export, TrainingTask
 
 SHIPPED = Path(str(files("deblur_cli") / "networks"))
+# Larger float filters are stored as bytes, smaller ones as half floats: all stay under 16 MB.
+BYTE_THRESHOLD = 30_000
 
 
 @torch.no_grad()
@@ -86,7 +88,8 @@ def _weights(graph: onnx.GraphProto) -> dict[str, torch.Tensor]:
 
 
 def _compact(graph: onnx.GraphProto, rounded: set[str]) -> None:
-    """The `rounded` filters are stored and run as bytes. Others are stored as half floats."""
+    """The `rounded` filters are stored and run as bytes. ONNX Runtime turns the others back
+    into floats once, on loading."""
     for node in graph.node:
         node.name = ""
     for tensor in [tensor for tensor in graph.initializer if len(tensor.dims) == 4]:
@@ -102,6 +105,9 @@ def _compact(graph: onnx.GraphProto, rounded: set[str]) -> None:
             ]
         else:
             step, packed = np.ones(1, np.float32), weight.astype(np.float16)
+            if weight.size > BYTE_THRESHOLD:
+                step = np.abs(weight).max((1, 2, 3), keepdims=True) / 127
+                packed = np.round(weight / step).astype(np.int8)
             nodes = [
                 helper.make_node("Cast", [stored], [cast], to=onnx.TensorProto.FLOAT),
                 helper.make_node("Mul", [cast, unit], [name]),
