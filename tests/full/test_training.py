@@ -92,14 +92,14 @@ def test_training_starts_anew_or_from_an_earlier_run(photos, tmp_path):
 
 
 def test_a_network_from_scratch_ends_in_bytes_that_cannot_overflow(photos, tmp_path):
-    train("refiner", photos, tmp_path, "--from-scratch")
+    train("prior", photos, tmp_path, "--from-scratch")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "as-run.onnx")
-    onnxruntime.InferenceSession(tmp_path / "edges.onnx", options)
+    onnxruntime.InferenceSession(tmp_path / "prior0.onnx", options)
     graph = onnx.load(options.optimized_model_filepath).graph
     kinds = Counter(node.op_type for node in graph.node)
-    assert kinds["QLinearConv"] > 5 * kinds["Conv"] > 0
+    assert kinds["QLinearConv"] > 3 * kinds["Conv"] > 0
     stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     filters = [stored[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
     assert 2 * 255 * max(int(np.abs(weights).max()) for weights in filters) < 2**15

@@ -77,7 +77,6 @@ class KernelCleaner(nn.Module):
         self.stem = nn.Conv2d(4, 32, 3, padding=1)
         self.unet = UNet((32, 48, 64), (1, 1, 1))
         self.head = Head(32, 4)
-        keep_in_floats(self)  # a trail may be a hundredth of the peak
 
     def forward(self, kernel: Tensor, changes: Tensor) -> Tensor:
         peak = kernel.amax((2, 3), True)
@@ -141,6 +140,7 @@ class RefinerTask(TrainingTask):
         super().__init__()
         self.camera = Camera()
         self.edges, self.cleaner = EdgeFinder(), KernelCleaner()
+        keep_in_floats(self)  # a trail may be a hundredth of the kernel's peak
 
     def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
         super().prepare(sources, batch, steps, seed)
