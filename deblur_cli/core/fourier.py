@@ -18,9 +18,9 @@ Shape = tuple[int, int]
 INVERSE = cv2.DFT_INVERSE | cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT
 
 
-def fast_size(length: int, multiple: int = 8) -> int:
+def fast_size(length: int) -> int:
     """The smallest quick transform length from `length` up. Multiples of 8 are the quickest."""
-    return multiple * cv2.getOptimalDFTSize(-(-int(length) // multiple))
+    return 8 * cv2.getOptimalDFTSize(-(-int(length) // 8))
 
 
 def _stack(planes: Array) -> Array:

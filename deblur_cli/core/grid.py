@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deblur_cli.core.arrays import Array, resize
+from deblur_cli.core.arrays import Array
 from deblur_cli.core.fourier import Shape, fast_size
 
 
@@ -19,18 +19,14 @@ class Grid:
     frame: tuple[slice, slice]
 
     @classmethod
-    def around(cls, shape: tuple[int, ...], gap: tuple[int, ...], multiple: int = 8) -> Grid:
+    def around(cls, shape: tuple[int, ...], gap: tuple[int, ...]) -> Grid:
         """Leave at least `gap` (rows, columns) between opposite edges: a kernel's shape or more."""
-        return cls.centred(shape, *(fast_size(shape[n] + gap[n], multiple) for n in (0, 1)))
+        return cls.centred(shape, *(fast_size(shape[n] + gap[n]) for n in (0, 1)))
 
     @classmethod
     def centred(cls, shape: tuple[int, ...], height: int, width: int) -> Grid:
         top, left = (height - shape[0]) // 2, (width - shape[1]) // 2
         return cls((height, width), (slice(top, top + shape[0]), slice(left, left + shape[1])))
-
-    def halved(self) -> Grid:
-        rows, columns = (slice(span.start // 2, -(-span.stop // 2)) for span in self.frame)
-        return Grid((self.shape[0] // 2, self.shape[1] // 2), (rows, columns))
 
     def embed(self, plane: Array) -> Array:
         """Surround a plane with zeros."""
@@ -95,13 +91,6 @@ def gradient_adjoint(across: Array, down: Array) -> Array:
 def to_planes(image: Array) -> Array:
     """(H, W) or (H, W, C) to (C, H, W)."""
     return np.ascontiguousarray(np.atleast_3d(image).transpose(2, 0, 1))
-
-
-def halved(planes: Array) -> Array:
-    """The means of squares of four, in a plane or a stack with even sides."""
-    if planes.ndim == 3:
-        return np.array([halved(plane) for plane in planes])
-    return resize(np.asarray(planes, np.float32), (len(planes) // 2, planes.shape[1] // 2))
 
 
 def from_planes(planes: Array) -> Array:

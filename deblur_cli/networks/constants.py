@@ -2,7 +2,6 @@
 
 # The image prior.
 PRIOR_STAGES = 5
-PRIOR_STRIDE = 16
 # Feature maps that each step hands to the next.
 MEMORY_WIDTH = 32
 # Values above this may have been clipped, so they only bound the light from below.

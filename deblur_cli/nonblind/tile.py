@@ -9,16 +9,16 @@ import numpy as np
 
 from deblur_cli.analysis.layers import Layers
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.blur import Blur, blur_reach, kernel_at, reduced
+from deblur_cli.core.blur import Blur, blur_reach, kernel_at
 from deblur_cli.core.data_terms import Terms
 from deblur_cli.core.filling import filled
-from deblur_cli.core.grid import Grid, halved, to_planes
+from deblur_cli.core.grid import Grid, to_planes
 from deblur_cli.core.operators.layered import LayeredBlur
 from deblur_cli.core.operators.uniform import Operator
 from deblur_cli.core.operators.varying import blur_operator
 from deblur_cli.core.srgb import Tone, to_linear
 from deblur_cli.core.tiling import Window
-from deblur_cli.networks.constants import CLIPPED, PRIOR_STRIDE
+from deblur_cli.networks.constants import CLIPPED
 from deblur_cli.settings.nonblind import NonblindSettings
 
 # Data that reach this far were not clipped at white.
@@ -104,29 +104,6 @@ class Tile:
             opacity=opacity,
         )
 
-    def halved(self) -> Tile:
-        """At half the size, with the frame's border repeated around it."""
-        grid, blur = self.operator.grid, self.blur
-        shape = tuple(-(-side // 2) for side in blur.shape)
-        rows, columns = (slice(span.start // 2, -(-span.stop // 2)) for span in self.window)
-        blur, opacity = reduced(blur, shape, 0.5), self.opacity
-        opacity = None if opacity is None else halved(opacity)
-        return replace(
-            self,
-            light=halved(grid.extend(grid.crop(self.light))),
-            clipped=halved(self.clipped) > 0,
-            inside=halved(self.inside),
-            operator=_operator(blur, grid.halved(), self.terms, (rows, columns), opacity),
-            blur=blur,
-            window=(rows, columns),
-            opacity=opacity,
-        )
-
-    def brightness(self) -> Tile:
-        """The mean of the channels, which is a lower bound where any of them is."""
-        light, clipped = self.light.mean(0, keepdims=True), self.clipped.any(0, keepdims=True)
-        return replace(self, light=light, clipped=clipped)
-
     @cached_property
     def kernel(self) -> Array:
         """The one in the tile's middle."""
@@ -141,7 +118,7 @@ class Tile:
 
 
 def _grid_for(shape: tuple[int, ...], blur: Blur) -> Grid:
-    return Grid.around(shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)), PRIOR_STRIDE)
+    return Grid.around(shape, tuple(2 * reach + SLACK for reach in blur_reach(blur)))
 
 
 def _operator(

@@ -134,8 +134,6 @@ def _data_spectra(tiles: list[Tile], size: int) -> Tensor:
 
 
 class PriorTask(TrainingTask):
-    draws_on_device = False
-
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()

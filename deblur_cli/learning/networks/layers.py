@@ -33,18 +33,8 @@ class Head(nn.Conv2d):
 
     def __init__(self, width: int, outputs: int) -> None:
         super().__init__(width, outputs, 3, padding=1)
-        _shrink(self)
-
-
-class RoundedHead(RoundedConv):
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__(width, outputs, 3)
-        _shrink(self)
-
-
-def _shrink(head: nn.Module) -> None:
-    for parameter in head.parameters():
-        parameter.data *= 0.02
+        for parameter in self.parameters():
+            parameter.data *= 0.02
 
 
 class Block(nn.Module):
@@ -61,17 +51,11 @@ class Block(nn.Module):
 class UNet(nn.Module):
     """Features in and out at `widths[0]`; each further width halves the resolution.
 
-    `depths` count each level's blocks on the way up, and on the way down unless `descent` does.
-    Features from a float layer are rounded on entry. Those of `joins` are added to a level's own.
+    `depths` count each level's blocks. The level `joins` has further features added to its own.
     """
 
     def __init__(
-        self,
-        widths: Sequence[int],
-        depths: Sequence[int],
-        descent: Sequence[int] | None = None,
-        joins: int | None = None,
-        is_entry_rounded: bool = False,
+        self, widths: Sequence[int], depths: Sequence[int], joins: int | None = None
     ) -> None:
         super().__init__()
 
@@ -82,8 +66,8 @@ class UNet(nn.Module):
             )
 
         steps = list(pairwise(widths))
-        self.entry = nn.Identity() if is_entry_rounded else Rounding()
-        self.encoders, self.decoders = blocks(descent or depths), blocks(depths[:-1])
+        self.entry = Rounding()
+        self.encoders, self.decoders = blocks(depths), blocks(depths[:-1])
         self.downs = nn.ModuleList(RoundedConv(a, b, 2, 2, bias=False) for a, b in steps)
         self.ups = nn.ModuleList(RoundedConv(b, a, 1, bias=False) for a, b in steps)
         self.sums = nn.ModuleList(Rounding() for _ in steps)
@@ -91,8 +75,7 @@ class UNet(nn.Module):
         if joins is not None:
             self.joining, self.joined = Rounding(), Rounding()
 
-    def levels(self, features: Tensor, joining: Tensor | None = None) -> list[Tensor]:
-        """The features that each level ends with, finest first."""
+    def forward(self, features: Tensor, joining: Tensor | None = None) -> Tensor:
         features, found = self.entry(features), []
         for level, encoder in enumerate(self.encoders):
             if level:
@@ -105,10 +88,7 @@ class UNet(nn.Module):
             if torch.onnx.is_in_onnx_export():  # changes nothing, and keeps it in bytes
                 doubled = up.rounding(doubled)
             found[level] = self.decoders[level](self.sums[level](doubled + found[level]))
-        return found
-
-    def forward(self, features: Tensor, joining: Tensor | None = None) -> Tensor:
-        return self.levels(features, joining)[0]
+        return found[0]
 
 
 def stacked(*planes: Tensor) -> Tensor:

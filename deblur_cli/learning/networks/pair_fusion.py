@@ -20,7 +20,15 @@ from deblur_cli.learning.networks.draws import (
     soften,
     uniform,
 )
-from deblur_cli.learning.networks.layers import Head, UNet, doubled, half_precision, stacked, stem
+from deblur_cli.learning.networks.layers import (
+    Head,
+    UNet,
+    doubled,
+    half_precision,
+    local_mean,
+    stacked,
+    stem,
+)
 from deblur_cli.learning.networks.pair_scenes import SIZE, mismatch_tones, render_pairs
 from deblur_cli.learning.networks.task import Export, TrainingTask, decibels
 from deblur_cli.networks.constants import (
@@ -68,9 +76,9 @@ class Aligner(nn.Module):
         self, blurred: Tensor, guide: Tensor, valid: Tensor, flow: Tensor, log_uncertainty: Tensor
     ) -> tuple[Tensor, Tensor]:
         guide = blurred + (guide.clamp(max=1.2) - blurred) * valid
-        level = _local_mean(blurred, 8)
+        level = local_mean(blurred, 8)
         ours, theirs = stacked((blurred - level) * 6), stacked((guide - level) * 6)
-        bumps = ((flow - _local_mean(flow, 16)) / 2).clamp(-4, 4)
+        bumps = ((flow - local_mean(flow, 16)) / 2).clamp(-4, 4)
         planes = stacked(
             ours, theirs, valid, bumps, log_uncertainty / 2, blurred.amax(1, True), level[:, 1:2]
         )
@@ -82,11 +90,6 @@ class Aligner(nn.Module):
             output = self.head(self.unet(self.stem(planes) + products, matches)).float()
         output = doubled(output)
         return flow + output[:, :2] * 2, output[:, 2:].clamp(-4, 4)
-
-
-def _local_mean(batch: Tensor, side: int) -> Tensor:
-    pooled = functional.avg_pool2d(batch, side)
-    return functional.interpolate(pooled, scale_factor=float(side), mode="bilinear")
 
 
 class Fuser(nn.Module):
@@ -111,8 +114,6 @@ class Fuser(nn.Module):
 
 
 class FusionTask(TrainingTask):
-    draws_on_device = False
-
     def __init__(self) -> None:
         super().__init__()
         self.camera = Camera()

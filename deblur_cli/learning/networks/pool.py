@@ -17,8 +17,6 @@ Example = tuple[Array, Array]
 
 
 class PooledTask(TrainingTask):
-    draws_on_device = False
-
     def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
         self.sources, self.batch, self.rng = sources, batch, np.random.default_rng(seed)
         self.pool: list[Example] = []
@@ -51,25 +49,3 @@ class PooledTask(TrainingTask):
                 planes, truth = planes.mT, self._transposed(truth).mT
             drawn.append((planes, truth))
         return [torch.tensor(np.array(part)).float() for part in zip(*drawn, strict=True)]
-
-
-class DevicePool:
-    """The last `size` examples, as named batches on the training device."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._added, self._count = size, 0, torch.zeros(())
-        self._stores: dict[str, Tensor] = {}
-
-    def add(self, examples: dict[str, Tensor]) -> None:
-        count = len(next(iter(examples.values())))
-        places = (self._added + torch.arange(count)) % self._size
-        for name, batch in examples.items():
-            if name not in self._stores:
-                self._stores[name] = torch.empty(self._size, *batch.shape[1:], dtype=batch.dtype)
-            self._stores[name][places] = batch.to(places.device)
-        self._added += count
-        self._count.fill_(min(self._added, self._size))
-
-    def draw(self, count: int) -> dict[str, Tensor]:
-        places = (torch.rand(count) * (self._count - 0.01)).long()
-        return {name: store[places].float() for name, store in self._stores.items()}

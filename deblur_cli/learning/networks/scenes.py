@@ -116,15 +116,6 @@ class Painter:
         ImageDraw.Draw(page).text((left, top), words, tuple(ink.astype(int).tolist()), font)
         return np.array(page)
 
-    def white_page(self) -> Array:
-        """Print on pure white, as from a scanner or a program."""
-        rng, canvas = self.rng, np.full((CANVAS, CANVAS, 3), 255, np.uint8)
-        self.paste_shapes(canvas, int(rng.choice([0, 0, 0, 2])))
-        if rng.random() < 0.2:
-            self.draw_strokes(canvas)
-        ink = np.full(3, max(rng.uniform(-90, 70), 0)) if rng.random() < 0.8 else self.colour()
-        return resize(self.letter(canvas, 40, ink), (SIZE, SIZE))
-
     def scene(self) -> Array:
         rng = self.rng
         kind = rng.random()

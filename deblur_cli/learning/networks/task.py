@@ -25,17 +25,11 @@ class Export:
 
 
 class TrainingTask(nn.Module):
-    # `losses` then runs the same operations on the same tensors each time, and can be recorded.
-    draws_on_device = True
-
     def prepare(self, sources: Sources, batch: int, steps: int, seed: int) -> None:
         """Paint the scenes, and draw whatever else is too slow to draw in each step."""
         bank = paint_scenes(sources, min(MOST_SCENES, steps * batch), seed)
         self.scenes, self.masks = map(torch.as_tensor, bank)
         self.batch = batch
-
-    def renew(self) -> None:
-        """Replace some of what `losses` draws from."""
 
     def losses(self) -> tuple[Tensor, dict[str, Tensor]]:
         """Draw a batch; return its loss and figures to log."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from deblur_cli.learning.networks.layers import UNet
 from deblur_cli.learning.networks.rounding import idle_roundings, start_rounding
@@ -23,8 +23,6 @@ SAVE_STEPS = 500
 # A network in floats turns to bytes after this share of the training.
 ROUNDING_FROM = 0.8
 
-Figures = dict[str, Tensor]
-
 
 class Muon:
     """Momentum, orthogonalised (Jordan et al. 2024), on stacks of equally shaped filters.
@@ -39,7 +37,7 @@ class Muon:
         self.momenta = {shape: torch.zeros(len(s), *shape) for shape, s in self.stacks.items()}
 
     @torch.no_grad()
-    def step(self, rate: Tensor) -> None:
+    def step(self, rate: float) -> None:
         for shape, weights in self.stacks.items():
             gradient = torch.stack([weight.grad for weight in weights if weight.grad is not None])
             momentum = self.momenta[shape].lerp_(gradient, 0.05)
@@ -53,35 +51,16 @@ class Muon:
                 weight.sub_(change)
 
 
-class Trainer:
+def train(task: TrainingTask, steps: int, peak: float, save: Callable[[], None]) -> None:
     """The learning rate rises to `peak` times the usual, then falls to zero at the last step."""
-
-    def __init__(self, task: TrainingTask, peak: float) -> None:
-        unets = [module for module in task.modules() if isinstance(module, UNet)]
-        filters = [weight for unet in unets for weight in unet.parameters() if weight.ndim == 4]
-        others = [weight for weight in task.parameters() if all(weight is not f for f in filters)]
-        self._task, self._peak, self._rate = task, peak, torch.zeros(())
-        self._adam_rate, self._muon = torch.zeros(()), Muon(filters)
-        self._adam = torch.optim.Adam(
-            others, self._adam_rate, betas=(0.9, 0.98), capturable=self._rate.is_cuda
-        )
-        self._run: Callable[[], Figures] | None = None
-        self._is_rounding = not idle_roundings(task)
-
-    def step(self, done: float, warm_up: float) -> Figures:
-        """`done` is the share of the training that is over, and `warm_up` that of its start."""
-        self._task.renew()
-        self._rate.fill_(self._peak * min(1, warm_up) * min(1, (1 - done) / 0.8))
-        if done >= ROUNDING_FROM and not self._is_rounding:
-            start_rounding(self._task, self._task.losses)
-            self._is_rounding, self._run = True, None
-        if not self._run:
-            can_record = self._rate.is_cuda and self._task.draws_on_device
-            self._run = _recorded(self._descend) if can_record else self._descend
-        return self._run()
-
-    def _descend(self) -> Figures:
-        task = self._task
+    unets = [module for module in task.modules() if isinstance(module, UNet)]
+    filters = [weight for unet in unets for weight in unet.parameters() if weight.ndim == 4]
+    others = [weight for weight in task.parameters() if all(weight is not f for f in filters)]
+    adam, muon = torch.optim.Adam(others, betas=(0.9, 0.98)), Muon(filters)
+    history: dict[str, list[float]] = defaultdict(list)
+    for step in range(1, steps + 1):
+        if step > ROUNDING_FROM * steps and idle_roundings(task):
+            start_rounding(task, task.losses)
         task.zero_grad()
         loss, figures = task.losses()
         loss.backward()
@@ -89,35 +68,12 @@ class Trainer:
             if weight.grad is not None:
                 weight.grad.nan_to_num_(0, 0, 0)
         nn.utils.clip_grad_norm_(task.parameters(), 1.0)
-        self._adam_rate.copy_(self._rate * ADAM_RATE)
-        self._adam.step()
-        self._muon.step(self._rate * MUON_RATE)
-        return {name: figure.detach() for name, figure in (figures | {"loss": loss}).items()}
-
-
-def _recorded(step: Callable[[], Figures]) -> Callable[[], Figures]:
-    """As one CUDA graph: launching the small operations one by one would leave the GPU idle."""
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            step()
-    torch.cuda.synchronize()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), capture_error_mode="thread_local"):
-        figures = step()
-
-    def replay() -> Figures:
-        graph.replay()
-        return figures
-
-    return replay
-
-
-def train(task: TrainingTask, steps: int, peak: float, save: Callable[[], None]) -> None:
-    trainer = Trainer(task, peak)
-    history: dict[str, list[float]] = defaultdict(list)
-    for step in range(1, steps + 1):
-        figures = trainer.step((step - 0.2) / steps, step / min(WARM_UP_STEPS, steps / 5))
-        for name, figure in figures.items():
+        warm_up = min(1, step / min(WARM_UP_STEPS, steps / 5))
+        rate = peak * warm_up * min(1, (steps + 1 - step) / (0.8 * steps))
+        adam.param_groups[0]["lr"] = rate * ADAM_RATE
+        adam.step()
+        muon.step(rate * MUON_RATE)
+        for name, figure in (figures | {"loss": loss}).items():
             history[name].append(figure.item())
         if step % REPORT_STEPS == 0 or step == steps:
             logger.info("step %d: %s", step, {n: round(fmean(v), 3) for n, v in history.items()})
