@@ -102,6 +102,9 @@ def _restore(
         tile = Tile.cut(pixels, window, blur, weights.image, noise, tone, here, on_white)
         tile = replace(tile, white_noise=analysis.white_noise)
         planes = prior(tile, settings)
+        if on_white and prior is not restore_tv:
+            # Total variation suits flat print and the network all else, and their errors differ.
+            planes = (planes + restore_tv(tile, settings)) / 2
         sharp = from_planes(
             tile.operator.grid.crop(planes if denoises else _near_inverse(tile, planes))
         )
