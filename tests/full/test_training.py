@@ -92,11 +92,11 @@ def test_training_starts_anew_or_from_an_earlier_run(photos, tmp_path):
 
 
 def test_a_network_from_scratch_ends_in_bytes_that_cannot_overflow(photos, tmp_path):
-    train("prior", photos, tmp_path, "--from-scratch")
+    train("fusion", photos, tmp_path, "--from-scratch")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "as-run.onnx")
-    onnxruntime.InferenceSession(tmp_path / "prior0.onnx", options)
+    onnxruntime.InferenceSession(tmp_path / "fuse.onnx", options)
     graph = onnx.load(options.optimized_model_filepath).graph
     kinds = Counter(node.op_type for node in graph.node)
     assert kinds["QLinearConv"] > 3 * kinds["Conv"] > 0

@@ -52,8 +52,6 @@ from deblur_cli.nonblind.tile import Tile
 
 GRID = 192
 KERNEL_SIDE = 81
-# In later stages, bytes would leave a faint pattern on a flat ground.
-ROUNDED_STAGES = 2
 
 
 class PriorStage(nn.Module):
@@ -141,7 +139,7 @@ class PriorTask(TrainingTask):
             PriorStage((2, 1, 2) if index == PRIOR_STAGES - 1 else (1, 1, 1))
             for index in range(PRIOR_STAGES)
         )
-        keep_in_floats(self.stages[ROUNDED_STAGES:])
+        keep_in_floats(self)  # bytes leave a pattern on a flat ground, and errors beside lamps
         # For each stage's two filters: the logs of the gradient penalty and the intensity penalty.
         penalties = torch.tensor([[3.3, 2.0], [5.8, 4.5]]).repeat(PRIOR_STAGES, 1, 1)
         penalties[0, 1] = torch.tensor([3.5, 1.0])
