@@ -110,7 +110,8 @@ def test_blind(photograph, motion, recipe, prior):
 def test_pair(photograph, method, recipe, other):
     long = picture(photograph, *recipe)
     short = picture(photograph, *other) if other else long / 4
-    same_shape = np.isclose(long.shape[0] * short.shape[1], long.shape[1] * short.shape[0], 0.02)
+    turns = (short.shape[:2], short.shape[1::-1])
+    same_shape = any(np.isclose(len(long) * w, long.shape[1] * h, 0.02) for h, w in turns)
     check(
         deblur_pair,
         long,
