@@ -132,7 +132,7 @@ class PoseSearch:
             measure = partial(_cells, candidates, now, schedule.edge_height, terms)
             cells = list(chain(*thread_map(measure, views)))
             blur = pruned_poses(
-                fit_poses(candidates, cells, settings.gamma, by_energy, pooled=True),
+                fit_poses(candidates, cells, settings.gamma, by_energy),
                 schedule.faintest,
             )
         return blur
