@@ -22,18 +22,14 @@ from deblur_cli.networks.calibration import Features, predict
 
 # Candidates are compared at a level where their deviation is at most this many pixels.
 WIDEST_SPREAD = 9.0
-ROUGH_SIDE = 128
 LEAST_NOISE = 0.002
 LOG_CLIPPED_SHARES = (-8, -5)
 
 
 class Scorer:
-    """Scores blurs like those of `sample`, on crops from all over the frame.
+    """Scores blurs like those of `sample`, on crops from all over the frame."""
 
-    A `rough` one shows the critic smaller crops, which suffice to drop a poor candidate early.
-    """
-
-    def __init__(self, scene: Scene, sample: Sequence[Candidate], rough: bool = False) -> None:
+    def __init__(self, scene: Scene, sample: Sequence[Candidate]) -> None:
         spread = max(float(np.median([candidate.spread for candidate in sample])), 1)
         resolving = min(math.ceil(math.log(spread / WIDEST_SPREAD, STEP)), scene.level_of(SIDE))
         self._scene, self._level = scene, max(resolving, min(c.level for c in sample))
@@ -43,8 +39,7 @@ class Scorer:
         noise = max(crops[0].noise, LEAST_NOISE)
         self._zeros = SpectralZeros([c.grey for c in crops], [c.clipped for c in crops], noise)
         corners = (None, *range(4)) if math.prod(shape) > 2.5 * SIDE**2 else ()
-        side = ROUGH_SIDE if rough else SIDE
-        windows = [picker.windows(shape, side, corner=corner)[0] for corner in corners]
+        windows = [picker.windows(shape, SIDE, corner=corner)[0] for corner in corners]
         self._windows = windows or [np.s_[0:, 0:]]
         self._features: dict[Candidate, Features] = {}
 

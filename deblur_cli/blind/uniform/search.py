@@ -158,7 +158,7 @@ def _best_unlike(scene: Scene, beam: list[Descent]) -> list[Descent]:
     if len(beam) == 1:
         return beam
     schedules, kept = dict(beam), list[Candidate]()
-    for candidate in Scorer(scene, list(schedules), rough=True).ranked(list(schedules)):
+    for candidate in Scorer(scene, list(schedules)).ranked(list(schedules)):
         # Small kernels all look alike, and another schedule may yet take one somewhere else.
         repeats = any(
             (candidate.side >= SHAPED_SIDE or schedules[candidate] == schedules[other])
