@@ -11,7 +11,6 @@ import numpy as np
 
 from deblur_cli.analysis.clipping import trust_away_from
 from deblur_cli.core.arrays import Array
-from deblur_cli.core.filling import softened
 from deblur_cli.core.grid import gradient
 
 # The side of a crop, and the farthest reach of a kernel whose pattern it resolves.
@@ -72,5 +71,5 @@ class SpectralZeros:
 
     def _pattern(self, power: Array) -> Array:
         logarithm = np.log(power, dtype=np.float32)
-        outline = softened(logarithm, OUTLINE * self._side)
+        outline = cv2.GaussianBlur(logarithm, (0, 0), OUTLINE * self._side)
         return np.asarray((logarithm - outline)[self._band])

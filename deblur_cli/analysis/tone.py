@@ -81,7 +81,7 @@ def _trials(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> list[flo
     for blur in blurs:
         local = (PoseWeights.from_kernel(kernel_at(blur, w), (side, side)) for w in windows)
         kernels = [poses.scaled(small).local_kernel(0, 0) for poses in local]
-        crops = list(zip(linear, encoded, kernels, strict=True))[:: len(windows) // 3 + 1]
+        crops = list(zip(linear, encoded, kernels, strict=True))[::2]
         lit, stored = (
             Ratings.joined([rate(trial_planes(c[n], c[1] > CLIPPED, c[2], tone)) for c in crops])
             for n, tone in enumerate(TONES)

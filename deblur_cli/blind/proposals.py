@@ -35,7 +35,7 @@ LEAST_LEAD = 0.05
 CRITIC_TOLERANCE = 0.3
 # Local kernels can fit whatever poses can, and the scene's own patterns besides. So they must
 # beat poses by this share of what those gained.
-POSES_HEAD_START = 0.3
+POSES_HEAD_START = 0.5
 # The score is taken at a reduced size, where it cannot see what a coarser kernel lacks.
 COARSE_HANDICAP = 0.4
 # A free kernel gains this much over a disk or a line by fitting the scene's own patterns.
