@@ -1,6 +1,7 @@
 """Blur that changes across the frame: fields, subjects, masks, borders and stamps."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,7 @@ from deblur_cli import (
     read_photo,
 )
 from deblur_cli.analysis.borders import inside_borders
+from deblur_cli.analysis.stamps import without_ghosts
 from deblur_cli.core.field import KernelField
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.kernels import centre_of_mass, disk_kernel, line_kernel, recentred, spread
@@ -214,3 +216,18 @@ def test_force_restores_a_soft_ground_and_leaves_what_is_in_focus(photograph):
     near, far = np.s_[:, :112], np.s_[:, 144:]
     assert psnr(image[far], photograph[far]) > psnr(shot[far], photograph[far]) + 1.5
     assert psnr(image[near], shot[near]) > 36
+
+
+def test_a_mark_that_has_the_blur_is_no_stamp(photograph):
+    ghosted = np.zeros((9, 9), np.float32)
+    ghosted[0, 0] = ghosted[-1, -1] = 0.5
+    scene = np.vstack([photograph, photograph[::-1]])
+    write = partial(
+        cv2.putText, text="56.78 26.00", fontFace=0, fontScale=1, color=255, thickness=2
+    )
+    printed, stamp = (write(np.zeros(scene.shape[:2], "u1"), org=(20, y)) / 255 for y in (90, 300))
+    shot = noisy(blurred(np.float32(scene * (1 - printed[..., None])), ghosted))
+    shot += stamp[..., None] * (1 - shot)
+    marks = cv2.dilate(np.float32(printed + stamp > 0), np.ones((3, 3), np.uint8))
+    seen = without_ghosts(1 - marks, shot, ghosted)
+    assert seen[printed > 0].min() == 1 and seen[stamp > 0].max() == 0

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from deblur_cli.analysis.borders import inside_borders
-from deblur_cli.analysis.stamps import find_stamps
 from deblur_cli.core.arrays import Array, checked_image
 from deblur_cli.core.filling import filled
 from deblur_cli.core.tiling import Window
@@ -36,9 +35,9 @@ class Frame:
             raise DeblurError("the mask marks nothing: paint the part to restore in white")
         return cls(whole, window, np.ascontiguousarray(whole[window]), mask, known)
 
-    def with_stamps(self, picture: Array, deviation: float) -> Self:
-        """What they cover is unknown too. `picture` is `image` with white at 1."""
-        if (seen := find_stamps(picture, deviation)) is None:
+    def with_stamps(self, seen: Array | None) -> Self:
+        """What they cover, where `seen` is 0, is unknown too."""
+        if seen is None:
             return self
         return replace(self, known=seen if self.known is None else np.minimum(seen, self.known))
 

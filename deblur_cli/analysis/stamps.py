@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from deblur_cli.analysis.matte import reading_scale
+from deblur_cli.analysis.matte import read_matte, reading_scale
 from deblur_cli.core.arrays import Array, resize, to_colour
+from deblur_cli.core.blur import Blur
 from deblur_cli.core.filling import connected_parts
 from deblur_cli.core.grid import to_planes
 from deblur_cli.core.tiling import Window, map_tiles
@@ -20,6 +21,8 @@ RIM, LETTER_GAP = -1.5, 15
 ROW_ASPECT, ROW_EVIDENCE, OTHER_EVIDENCE = 3.0, (150, 1.5), (800, 3.0)
 # More than this share of the picture is no stamp: it is in focus.
 MOST_SHARE = 0.2
+# Over a stamp the matte is in doubt or sees no blur. Over these log odds, the mark is blurred.
+BLURRED_MARK = 2.5
 
 
 def find_stamps(picture: Array, deviation: float) -> Array | None:
@@ -48,3 +51,17 @@ def find_stamps(picture: Array, deviation: float) -> Array | None:
         return None
     covered = cv2.dilate(found, np.ones((3, 3), np.uint8)).astype(np.float32)
     return 1 - cv2.resize(covered, picture.shape[1::-1])
+
+
+def without_ghosts(seen: Array, picture: Array, blur: Blur) -> Array | None:
+    """`find_stamps`, less the marks that have the blur. A shake that dwells leaves crisp copies of
+    print, which only the blur itself tells from a stamp."""
+    odds = read_matte(picture, blur)[0][..., 0]
+    covered = resize(1 - seen, odds.shape).clip(0, 1)
+    near = cv2.dilate((covered > 0).view(np.uint8), np.ones((LETTER_GAP,) * 2, np.uint8))
+    marks = connected_parts(near)[1]
+    is_stamp = np.bincount(marks.ravel(), (covered * (odds - BLURRED_MARK)).ravel()) < 0
+    if not is_stamp.any():
+        return None
+    kept = cv2.resize(is_stamp[marks].astype(np.float32), seen.shape[::-1])
+    return np.maximum(seen, 1 - kept)

@@ -10,6 +10,7 @@ import numpy as np
 from deblur_cli.analysis.blur_map import chance
 from deblur_cli.analysis.frame import Frame
 from deblur_cli.analysis.picture import Analysis
+from deblur_cli.analysis.stamps import find_stamps, without_ghosts
 from deblur_cli.blind.inspection import WHOLLY_BLURRED
 from deblur_cli.blind.local.depth import refocused
 from deblur_cli.blind.parts import Part, asked_part, subject_part
@@ -85,16 +86,20 @@ def deblur_blind(
     candidate is expected to improve it.
     """
     frame = Frame.of(blurred, mask, known)
-    analysis = Analysis(frame.image, from_camera)
+    analysis, stamps = Analysis(frame.image, from_camera), None
     if not analysis.is_flat and analysis.blur_map.blurred_log_odds > 0:
-        frame = frame.with_stamps(analysis.picture, analysis.blur_map.spread(0.5))
+        stamps = find_stamps(analysis.picture, analysis.blur_map.spread(0.5))
     nonblind = with_chosen_prior(nonblind, frame.image)
     unstated: Tone | None = "encoded" if nonblind.final_prior == "poisson" else None
     tone = unstated if nonblind.tone == "auto" else nonblind.tone
     may_refocus = nonblind.final_prior == "learned" and settings.motion in ("auto", "local")
-    found = _estimate(frame, analysis, tone, settings, weights.kernel, progress, may_refocus)
+    found = _estimate(
+        frame.with_stamps(stamps), analysis, tone, settings, weights.kernel, progress, may_refocus
+    )
     if found.blur is None or found.final_prior:
         return found
+    if stamps is not None:
+        frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, found.blur))
     toned = nonblind.model_copy(update={"tone": found.tone})
     restored = restore(frame, analysis, found.blur, toned, weights, progress)
     blur = reframed(found.blur, frame.whole.shape, frame.window)

@@ -8,6 +8,7 @@ from deblur_cli.analysis.emission import is_emission
 from deblur_cli.analysis.frame import Frame
 from deblur_cli.analysis.layers import find_layers
 from deblur_cli.analysis.picture import Analysis
+from deblur_cli.analysis.stamps import find_stamps, without_ghosts
 from deblur_cli.core.arrays import Array, masked
 from deblur_cli.core.blur import Blur, VaryingBlur, blur_reach, blur_spread, cropped
 from deblur_cli.core.data_terms import DEFAULT, Weights
@@ -52,7 +53,9 @@ def deconvolve(
         analysis = None
         if settings.final_prior != "poisson":
             analysis = Analysis(frame.image, from_camera)
-            frame = frame.with_stamps(analysis.picture, blur_spread(blur, frame.image.shape))
+            stamps = find_stamps(analysis.picture, blur_spread(blur, frame.image.shape))
+            if stamps is not None:
+                frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, blur))
         return restore(frame, analysis, blur, settings, weights, progress)
 
     if isinstance(blur, VaryingBlur) or np.shape(blur)[2:] != (3,):
