@@ -45,6 +45,8 @@ SUBJECT_CONFIDENCE = 0.1
 SUBJECT_LOG_ODDS = 2.0
 # Its blur is this many times as long as wide, and at most this far under the map's sizes.
 TRAIL_ELONGATION, TRAIL_SHORTFALL = 2.2, 0.6
+# A subject was found by the zeros of a straight motion, and shows a free kernel few edges.
+STRAIGHT_HEAD_START = 0.6
 # Under these, the network for depth of field is the better attempt, whatever the blur.
 HARMFUL_LOG_ODDS = -1.0
 # Refocusing fades out over this many pixels beyond a mask or a region.
@@ -134,7 +136,7 @@ def _estimate(
         if whole and whole.log_odds > SUBJECT_LOG_ODDS and not whole.has_sharp_subject:
             chosen = whole
         else:
-            part, chosen = subject, found
+            part, chosen = subject, found.favouring("line", STRAIGHT_HEAD_START)
     refocus = partial(_refocused, frame, analysis, part, share, progress)
     if not chosen and log_odds < LEAST_LOG_ODDS:
         if not settings.force:

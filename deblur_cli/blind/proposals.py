@@ -1,11 +1,11 @@
 """Proposing blurs that agree with the map, and putting them in the order of their score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
-from deblur_cli.blind.candidate import Candidate
+from deblur_cli.blind.candidate import Candidate, Kind
 from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.blind.scene import Scene
 from deblur_cli.blind.score import Scorer
@@ -58,6 +58,12 @@ class Proposals:
             return self.scene, self.scorer
         scene = Scene(self.scene.analysis, tone, settings.kernel_size)
         return scene, Scorer(scene, [c for c in self.candidates if c.kind == "kernel"])
+
+    def favouring(self, kind: Kind, head_start: float) -> Proposals:
+        """With the best candidate of this `kind` first, unless it trails by more."""
+        bar = self.scorer.score(self.candidates[0]) - head_start
+        near = [c for c in self.candidates if c.kind == kind and self.scorer.score(c) > bar][:1]
+        return replace(self, candidates=near + [c for c in self.candidates if c not in near])
 
     @property
     def _highest(self) -> Candidate:
