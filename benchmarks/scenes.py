@@ -8,10 +8,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import ExifTags, Image
 from skimage import data
 
 from deblur_cli.files.photo.encode import write_photo
-from deblur_cli.files.photo.model import Photo
+from deblur_cli.files.photo.model import Metadata, Photo
 from deblur_cli.settings.synth import SynthSettings
 from deblur_cli.simulate.shots import synthesise, synthesise_burst
 
@@ -39,6 +40,15 @@ def collage(width, height, rng):
                 source, matrix, cell.shape[1::-1], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
             )
     return scene.clip(0, 1, out=scene)
+
+
+def camera_exif():
+    """A folder is grouped into bursts by when its shots were taken."""
+    exif, tags = Image.Exif(), ExifTags.Base
+    exif.get_ifd(ExifTags.IFD.Exif).update(
+        {tags.DateTimeOriginal: "2024:05:01 12:00:00", tags.ExposureTime: 0.125}
+    )
+    return exif.tobytes()
 
 
 @dataclass(frozen=True)
@@ -79,8 +89,9 @@ class Inputs:
                 wanted = settings.model_copy(
                     update={"burst": self.burst, "roll": 30 / self.width**0.6}
                 )
+                taken = Metadata(exif=camera_exif())
                 for number, shot in enumerate(synthesise_burst(sharp, wanted, rng)):
-                    write_photo(partial / "burst" / f"{number}.jpg", Photo(shot))
+                    write_photo(partial / "burst" / f"{number}.jpg", Photo(shot, metadata=taken))
                 continue
             shots = synthesise(sharp, settings, rng)
             trees = {"sharp": sharp, "blurred": shots.blurred, "noisy": shots.noisy}
