@@ -6,6 +6,7 @@ from functools import partial
 from deblur_cli.blind.alternation import Schedule
 from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.scene import Scene
+from deblur_cli.blind.score import Scorer
 from deblur_cli.blind.uniform.parametric import lens_blur_like
 from deblur_cli.blind.uniform.search import (
     ALIKE,
@@ -28,6 +29,8 @@ FAINTEST_LINK = 0.02
 ECHOLESS = 0.82
 # A detached part with less of the kernel's weight than this is dropped in any case.
 SMALLEST_GHOST = 0.035
+# The score is about this far out, so only a larger lead overrules a prior that was asked for.
+PRIOR_HEAD_START = 0.2
 
 
 def refitted(scene: Scene, rough: Candidate, settings: BlindSettings, terms: Terms) -> Candidate:
@@ -61,7 +64,7 @@ def _without_echoes(scene: Scene, candidate: Candidate) -> list[Candidate]:
 
 
 def _refined(scene: Scene, settings: BlindSettings, terms: Terms, rough: Candidate) -> Candidate:
-    """A prior that was asked for has the last word, unless it strays into the picture's texture."""
+    """A prior that was asked for has the last word, unless it strays or scores clearly lower."""
 
     def step(candidate: Candidate, schedule: Schedule | Learned) -> Candidate:
         return improved(scene, candidate, REFINEMENT_CROPS, schedule, settings, terms)
@@ -72,4 +75,9 @@ def _refined(scene: Scene, settings: BlindSettings, terms: Terms, rough: Candida
     if settings.prior == "gradient":
         return learned
     by_prior = step(learned, FINE)
-    return by_prior if kernel_similarity(by_prior.kernel, learned.kernel) > ALIKE else learned
+    if kernel_similarity(by_prior.kernel, learned.kernel) <= ALIKE:
+        return learned
+    scorer = Scorer(scene, [learned, by_prior])
+    return (
+        by_prior if scorer.score(by_prior) + PRIOR_HEAD_START > scorer.score(learned) else learned
+    )
