@@ -38,7 +38,7 @@ def find_stamps(picture: Array, deviation: float) -> Array | None:
 
     odds = map_tiles(read, small.shape, 1024, 32)
     found = (odds > RIM).view(np.uint8)
-    count, words = connected_parts(cv2.dilate(found, np.ones((LETTER_GAP,) * 2, np.uint8)))
+    count, words = _marks(found)
     likely, sure = (
         np.bincount(words[odds > least], minlength=count) >= pixels
         for pixels, least in (ROW_EVIDENCE, OTHER_EVIDENCE)
@@ -53,15 +53,20 @@ def find_stamps(picture: Array, deviation: float) -> Array | None:
     return 1 - cv2.resize(covered, picture.shape[1::-1])
 
 
-def without_ghosts(seen: Array, picture: Array, blur: Blur) -> Array | None:
+def without_ghosts(seen: Array | None, picture: Array, blur: Blur) -> Array | None:
     """`find_stamps`, less the marks that have the blur. A shake that dwells leaves crisp copies of
     print, which only the blur itself tells from a stamp."""
+    if seen is None:
+        return None
     odds = read_matte(picture, blur)[0][..., 0]
     covered = resize(1 - seen, odds.shape).clip(0, 1)
-    near = cv2.dilate((covered > 0).view(np.uint8), np.ones((LETTER_GAP,) * 2, np.uint8))
-    marks = connected_parts(near)[1]
+    marks = _marks((covered > 0).view(np.uint8))[1]
     is_stamp = np.bincount(marks.ravel(), (covered * (odds - BLURRED_MARK)).ravel()) < 0
     if not is_stamp.any():
         return None
     kept = cv2.resize(is_stamp[marks].astype(np.float32), seen.shape[::-1])
     return np.maximum(seen, 1 - kept)
+
+
+def _marks(letters: Array) -> tuple[int, Array]:
+    return connected_parts(cv2.dilate(letters, np.ones((LETTER_GAP,) * 2, np.uint8)))

@@ -100,8 +100,7 @@ def deblur_blind(
     )
     if found.blur is None or found.final_prior:
         return found
-    if stamps is not None:
-        frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, found.blur))
+    frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, found.blur))
     toned = nonblind.model_copy(update={"tone": found.tone})
     restored = restore(frame, analysis, found.blur, toned, weights, progress)
     blur = reframed(found.blur, frame.whole.shape, frame.window)

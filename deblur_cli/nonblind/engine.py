@@ -54,8 +54,7 @@ def deconvolve(
         if settings.final_prior != "poisson":
             analysis = Analysis(frame.image, from_camera)
             stamps = find_stamps(analysis.picture, blur_spread(blur, frame.image.shape))
-            if stamps is not None:
-                frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, blur))
+            frame = frame.with_stamps(without_ghosts(stamps, analysis.picture, blur))
         return restore(frame, analysis, blur, settings, weights, progress)
 
     if isinstance(blur, VaryingBlur) or np.shape(blur)[2:] != (3,):

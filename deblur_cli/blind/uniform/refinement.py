@@ -29,7 +29,7 @@ FAINTEST_LINK = 0.02
 ECHOLESS = 0.82
 # A detached part with less of the kernel's weight than this is dropped in any case.
 SMALLEST_GHOST = 0.035
-# The score is about this far out, so only a larger lead overrules a prior that was asked for.
+# The lead in score that the refiner's kernel needs over that of a prior that was asked for.
 PRIOR_HEAD_START = 0.2
 
 
