@@ -10,7 +10,7 @@ from deblur_cli.analysis.clipping import is_white_background
 from deblur_cli.analysis.crops import CropPicker
 from deblur_cli.analysis.levels import Levels
 from deblur_cli.analysis.noise import white_noise
-from deblur_cli.core.arrays import Array, masked, to_grey
+from deblur_cli.core.arrays import Array, masked, resize, to_grey
 from deblur_cli.core.filling import filled, grown, softened
 from deblur_cli.core.pyramid import Pyramid
 from deblur_cli.core.tiling import Window
@@ -48,6 +48,10 @@ class Analysis:
 
     def part(self, window: Window) -> Analysis:
         return Analysis(np.ascontiguousarray(self.picture[window]), self.from_camera)
+
+    def reduced(self, factor: float) -> Analysis:
+        shape = tuple(max(1, round(side * factor)) for side in self.green.shape)
+        return Analysis(self.levels.restore(resize(self.picture, shape)), self.from_camera)
 
     def focused(self, weight: Array | None) -> Analysis:
         """Of the same picture, with nothing to measure where `weight` (H, W) is 0."""

@@ -7,11 +7,12 @@ import numpy as np
 
 from deblur_cli.analysis.critic import Ratings, rate, trial_planes
 from deblur_cli.analysis.crops import PLACES, spread_windows
+from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.noise import coarse_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
 from deblur_cli.core.arrays import resize, to_grey
-from deblur_cli.core.blur import Blur, blur_reach, kernel_at
+from deblur_cli.core.blur import Blur, blur_reach, blur_thickness, kernel_at, reduced
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.srgb import TONES, Tone, to_linear
 from deblur_cli.networks.calibration import Features, predict
@@ -19,6 +20,8 @@ from deblur_cli.networks.constants import CLIPPED
 
 # A smaller crop has too few frequencies to show a pattern.
 SMALLEST_SIDE = 24
+# The critic and the fit know few kernels thicker than the first: those are reduced to the second.
+THICKEST, USUAL_THICKNESS = 18, 12
 # Cameras blur light. Their data make that this much likelier, in log odds, but edited copies of
 # their files keep those data too.
 CAMERA_EVIDENCE = 2.5
@@ -26,18 +29,19 @@ CAMERA_EVIDENCE = 2.5
 WHITE_PAGE_EVIDENCE = -4.0
 
 
-def choose_tone(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Tone:
-    """`blurs` holds the known blur, or one estimate for each tone, since each favours its own.
-
-    `noise` is the picture's `effective_noise`.
-    """
-    log_odds = predict("linear", tone_features(analysis, blurs, noise))
+def choose_tone(analysis: Analysis, blurs: Sequence[Blur]) -> Tone:
+    """`blurs` holds the known blur, or one estimate for each tone, since each favours its own."""
+    log_odds = predict("linear", tone_features(analysis, blurs))
     log_odds += WHITE_PAGE_EVIDENCE * analysis.has_white_background
     return "linear" if log_odds + CAMERA_EVIDENCE * analysis.from_camera > 0 else "encoded"
 
 
-def tone_features(analysis: Analysis, blurs: Sequence[Blur], noise: float) -> Features:
+def tone_features(analysis: Analysis, blurs: Sequence[Blur]) -> Features:
     """The blur's zeros; then what betrays a camera: clipped lights, and its kind of noise."""
+    if (thickness := blur_thickness(blurs[0], analysis.green.shape)) > THICKEST:
+        analysis = analysis.reduced(factor := USUAL_THICKNESS / thickness)
+        blurs = [reduced(blur, analysis.green.shape, factor) for blur in blurs]
+    noise = effective_noise(analysis, blurs[0])
     places, white = analysis.blur_map.merged, analysis.white_noise + 1e-3
     in_light, as_stored, critic_lead, shortfall = _trials(analysis, blurs, noise)
     return {

@@ -43,6 +43,8 @@ LEAST_LOG_ODDS = -2.0
 SUBJECT_CONFIDENCE = 0.1
 # The likeliest part of a picture is tried as a subject, so it needs better odds than the whole.
 SUBJECT_LOG_ODDS = 2.0
+# Before a still ground, its score leads that of one blur for the whole frame by this much.
+SUBJECT_LEAD = 1.0
 # Its blur is this many times as long as wide, and at most this far under the map's sizes.
 TRAIL_ELONGATION, TRAIL_SHORTFALL = 2.2, 0.6
 # A subject was found by the zeros of a straight motion, and shows a free kernel few edges.
@@ -127,13 +129,14 @@ def _estimate(
     log.debug("the map gives log odds of %.1f for a blur, over %.0f%%", log_odds, 100 * share)
 
     choose = partial(_choose, tone, settings, terms, progress)
-    is_whole, chosen = frame.mask is None and not settings.region, None
+    is_whole, chosen, least_odds = frame.mask is None and not settings.region, None, -np.inf
     subject = subject_part(frame, analysis, settings)
     if subject and _is_trail(found := choose(subject.analysis, False)):
         # The camera may have moved as well.
-        whole = choose(part.analysis, False) if is_whole and log_odds > 0 else None
-        if whole and whole.log_odds > SUBJECT_LOG_ODDS and not whole.has_sharp_subject:
-            chosen = whole
+        whole = choose(part.analysis, False) if is_whole and log_odds > LEAST_LOG_ODDS else None
+        if whole and whole.score > found.score - SUBJECT_LEAD and not whole.has_sharp_subject:
+            # A camera that turns leaves one place sharp. The trail shows that this was not meant.
+            chosen, least_odds = whole, (whole.log_odds + found.log_odds) / 2
         else:
             part, chosen = subject, found.favouring("line", STRAIGHT_HEAD_START)
     refocus = partial(_refocused, frame, analysis, part, share, progress)
@@ -144,7 +147,7 @@ def _estimate(
             return refocus(_chance(log_odds))
     chosen = chosen or choose(part.analysis, frame.mask is None)
 
-    confidence = _chance(chosen.log_odds)
+    confidence = _chance(max(chosen.log_odds, least_odds))
     if is_meant := chosen.has_sharp_subject and is_whole and part.outline is None:
         confidence = min(confidence, SUBJECT_CONFIDENCE)
     if confidence < 0.5 and not settings.force:

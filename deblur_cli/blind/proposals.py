@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.blind.candidate import Candidate, Kind
@@ -106,7 +105,7 @@ def propose_kernels(
     if in_light:
         trial = refitted(in_light, rough[0], settings, terms)
         kernels = [rough[0].at(0).kernel, trial.at(0).kernel]
-        tone = tone or choose_tone(analysis, kernels, effective_noise(analysis, kernels[0]))
+        tone = tone or choose_tone(analysis, kernels)
         if tone == "linear":
             scene, rough[0] = in_light, trial
     candidates = finalists(scene, rough, settings, terms)
@@ -162,7 +161,7 @@ def poses_from_trial(
     analysis, poses = scene.analysis, PoseSearch(scene, best, settings, terms)
     rough = poses.from_trial(trial)
     found = poses.refined(rough, progress)
-    tone = tone or choose_tone(analysis, [found.blur], effective_noise(analysis, found.blur))
+    tone = tone or choose_tone(analysis, [found.blur])
     if tone != scene.tone:
         scene, scorer = kernels.in_tone(tone, settings)
         poses = PoseSearch(scene, best, settings, terms)
@@ -217,7 +216,7 @@ def propose_field(
         return None
     found = search.nearly_whole(found)
     blur = found.whole(scene.shape)
-    if not tone and choose_tone(analysis, [blur], effective_noise(analysis, blur)) == "linear":
+    if not tone and choose_tone(analysis, [blur]) == "linear":
         scene, scorer = kernels.in_tone("linear", settings)
         found = FieldSearch(scene, best).improved(found, found.level, 2)
     return Proposals(scene, scorer, [FieldSearch(scene, best).refined(found, progress)])

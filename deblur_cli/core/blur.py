@@ -4,7 +4,7 @@ import numpy as np
 
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.field import KernelField
-from deblur_cli.core.kernels import reduced_kernel, spread
+from deblur_cli.core.kernels import reduced_kernel, spread, thickness
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.tiling import Window
 
@@ -37,6 +37,12 @@ def kernels_across(blur: Blur, window: Window) -> Array:
 def blur_spread(blur: Blur, shape: tuple[int, ...]) -> float:
     """The widest deviation, in pixels, among a few kernels across a picture of `shape`."""
     return max(map(spread, kernels_across(blur, np.s_[0 : shape[0], 0 : shape[1]])))
+
+
+def blur_thickness(blur: Blur, shape: tuple[int, ...]) -> float:
+    """The median `thickness` among a few kernels across a picture of `shape`."""
+    kernels = kernels_across(blur, np.s_[0 : shape[0], 0 : shape[1]])
+    return float(np.median([*map(thickness, kernels)]))
 
 
 def reframed(blur: Blur, shape: tuple[int, ...], window: Window) -> Blur:

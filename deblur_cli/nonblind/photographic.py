@@ -11,11 +11,10 @@ from deblur_cli.analysis.layers import Layers
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.core.arrays import Array, masked, resize
-from deblur_cli.core.blur import Blur, blur_reach, kernel_at, reduced
+from deblur_cli.core.blur import Blur, blur_reach, blur_thickness, kernel_at, reduced
 from deblur_cli.core.data_terms import Weights
 from deblur_cli.core.filling import filled
 from deblur_cli.core.grid import from_planes
-from deblur_cli.core.kernels import thickness
 from deblur_cli.core.poses import AMPLE_REACH, PoseWeights
 from deblur_cli.core.progress import Progress
 from deblur_cli.core.srgb import Tone, to_encoded
@@ -46,11 +45,11 @@ def restore_layers(
     denoises: bool = False,
 ) -> NonblindResult:
     """Once it is known where the blur applies. With `denoises`, the prior acts even on no blur."""
-    scale, whole, levels = _resolved_scale(blur, settings), analysis.picture.shape, analysis.levels
-    if scale == 1:
+    whole, levels = analysis.picture.shape, analysis.levels
+    if (scale := _resolved_scale(blur, whole, settings)) == 1:
         return _restore(analysis, blur, layers, settings, weights, progress, denoises)
-    shape = (round(whole[0] * scale), round(whole[1] * scale))
-    less = Analysis(levels.restore(resize(analysis.picture, shape)), analysis.from_camera)
+    less = analysis.reduced(scale)
+    shape = less.green.shape
     planes = (None if p is None else resize(p, shape) for p in (layers.opacity, layers.seen))
     small = _restore(
         less, reduced(blur, shape, scale), Layers(*planes), settings, weights, progress, denoises
@@ -61,15 +60,13 @@ def restore_layers(
     return replace(small, image=image)
 
 
-def _resolved_scale(blur: Blur, settings: NonblindSettings) -> float:
+def _resolved_scale(blur: Blur, shape: tuple[int, ...], settings: NonblindSettings) -> float:
     """Wide poses are known only at a reduced size, and the network knows no wide defocus."""
     if isinstance(blur, PoseWeights):
         scale = max(0.5, AMPLE_REACH / max(blur.reach))
     else:
         scale = (
-            THICKEST_LEARNED / thickness(kernel_at(blur, np.s_[0:1, 0:1]))
-            if settings.final_prior != "tv"
-            else 1
+            1 if settings.final_prior == "tv" else THICKEST_LEARNED / blur_thickness(blur, shape)
         )
     return scale if scale < 0.87 else 1.0
 
@@ -85,7 +82,7 @@ def _restore(
 ) -> NonblindResult:
     picture, levels, part = analysis.picture, analysis.levels, analysis.focused(layers.blurred)
     noise = effective_noise(part, blur)
-    tone = choose_tone(part, [blur], noise) if settings.tone == "auto" else settings.tone
+    tone = choose_tone(part, [blur]) if settings.tone == "auto" else settings.tone
     del part  # a copy of the picture, where only some of it is blurred
     log.debug("restoring with tone %s and noise %.4f", tone, noise)
     on_white = is_white_a_ceiling(analysis, tone)

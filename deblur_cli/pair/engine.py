@@ -16,6 +16,7 @@ from deblur_cli.errors import DeblurError
 from deblur_cli.pair.exposure import manual_curves
 from deblur_cli.pair.fusion.merge import fuse
 from deblur_cli.pair.matching import guide_for, turned_like
+from deblur_cli.settings.nonblind import NonblindSettings
 from deblur_cli.settings.ogmm import OgmmSettings
 from deblur_cli.settings.pair import PairSettings
 
@@ -28,6 +29,8 @@ SWAP_EVIDENCE = 0.2
 # Denoising leaves a fused picture a little soft, so a search for blur needs clear odds.
 BLURRED_LOG_ODDS = 2.0
 MAPPED_PIXELS = 400_000
+# A fused night scene has more than 8 bits, and would pass for measured light.
+PHOTOGRAPH = NonblindSettings(final_prior="learned")
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def steadied(fused: Array, progress: Progress) -> Array:
 
     log.info("the short shot is blurred too")
     try:
-        return deblur_blind(fused, progress=progress, from_camera=True).image
+        return deblur_blind(fused, nonblind=PHOTOGRAPH, progress=progress, from_camera=True).image
     except DeblurError:  # no credible kernel, or too few pixels to find one
         return fused
 

@@ -81,16 +81,22 @@ def _fit_curve(
 
     design = np.stack([_cells(segment) for segment in segments(source)], 1)
     target = _cells(decode(long))
-    unusable = _cells(np.maximum(1 - valid, (long > CLIPPED) | (short > CLIPPED)))
-    trust = 1 / (1 + unusable / 0.01) ** 2
+    unknown = np.maximum(1 - valid, short > CLIPPED)
+    # What is clipped in the long shot alone was at least that bright, so it bounds the curve.
+    bounding, exact = (
+        1 / (1 + _cells(unusable) / 0.01) ** 2
+        for unusable in (unknown, np.maximum(unknown, long > CLIPPED))
+    )
     # Errors count as they would show in encoded values.
     visibility = (encode(np.maximum(target, 0) + 0.02) - encode(np.maximum(target, 0))) / 0.02
-    gain = max(float(target @ trust), 1e-9) / max(float(design[:, 1:].sum(1) @ trust), 1e-9)
+    light = design[:, 1:].sum(1)
+    gain = max((target @ cells + 1e-9) / (light @ cells + 1e-9) for cells in (exact, bounding))
     bends = np.diff(np.eye(len(spans) + 1)[1:], axis=0) / gain
     plain = np.array([0, *[gain] * len(spans)])
     slopes, anchor = plain, np.diag([1, *[1 / gain**2] * len(spans)]) * 1e-7
     for _ in range(6):
         errors = (design @ slopes - target) * visibility
+        trust = np.where(errors < 0, bounding, exact)
         residual = np.average(np.abs(errors), weights=trust) + 1e-5
         weights = trust / (1 + (errors / (2 * residual)) ** 2) * visibility**2 / trust.sum()
         normal = (design.T * weights) @ design + STIFFNESS * residual**2 * bends.T @ bends

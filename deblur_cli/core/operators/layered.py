@@ -14,6 +14,9 @@ from deblur_cli.core.operators.uniform import Operator, Penalty, XUpdate, correc
 CONTINUATION = 0.8
 # Where less ground than this is near, the picture stands in for it.
 LEAST_GROUND = 1e-3
+# The ground behind a trail is a guess, whose error would ring far into the subject. So trust in a
+# pixel falls by a factor of e for each such share of ground in it.
+DOUBTFUL_GROUND = 0.09
 
 
 class LayeredBlur:
@@ -24,6 +27,7 @@ class LayeredBlur:
         self._box = (max(5, round(CONTINUATION * reach) | 1),) * 2
         self._ground = 1 - opacity
         self.cover = subject.forward(opacity).clip(0, 1)
+        self._trust = np.exp((self.cover - 1) / DOUBTFUL_GROUND)
         near = self._smoothed(self._ground) + LEAST_GROUND
         self._continued = (1 - self.cover) * opacity / near
         self._direct = (1 - self.cover) * self._ground + LEAST_GROUND * self._continued
@@ -41,8 +45,8 @@ class LayeredBlur:
         return back
 
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
-        """Each layer takes the share of the residual that it covers."""
-        change: Array = self._opacity * self._subject.wiener(residual * self.cover, penalty)
+        """The subject takes the residual where it hides the ground, and the ground its own."""
+        change: Array = self._opacity * self._subject.wiener(residual * self._trust, penalty)
         change += self._ground * residual / np.float32(1 + penalty.intensity + 4 * penalty.gradient)
         return change
 

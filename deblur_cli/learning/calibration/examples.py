@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.layers import Layers
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import tone_features
@@ -90,7 +89,7 @@ def analysis_rows(sources: Sources, seed: int, index: int) -> dict[str, list[Row
         if rng.random() < WRONG_BLUR_SHARE:
             torch.manual_seed(rng.integers(2**31))
             blur = wrong_kernel(rng, Candidate(blur, 0).kernel)
-        features = tone_features(analysis, [blur], effective_noise(analysis, blur))
+        features = tone_features(analysis, [blur])
         rows["linear"] = [Row(features, is_linear, index)]
     return rows
 

@@ -5,6 +5,7 @@ change of view and the flow stretch it. One kernel on the unstretched shot then 
 """
 
 from dataclasses import replace
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from deblur_cli.core.filling import softened
 from deblur_cli.core.kernels import centre_of_mass
 from deblur_cli.core.operators.varying import WindowBlur
 from deblur_cli.core.srgb import to_encoded, to_linear
-from deblur_cli.networks.constants import CLIPPED
+from deblur_cli.networks.constants import BRIGHTEST, CLIPPED
 from deblur_cli.pair.exposure import match_exposure
 from deblur_cli.pair.guide import Guide, pixel_positions, whole
 
@@ -23,6 +24,9 @@ SIDE, REACH = 160, 16
 SMALLEST_SIDE = 48
 # A shift is taken if it leaves under this share of the error that the flow does.
 CLEARLY_BETTER = 0.6
+# With this share of the light clipped, the exposure is only a lower bound. Its rim tells the gain.
+BLOWN_SHARE, BLOWN_GAINS = 0.5, (1, 1.5, 2.2, 3.3, 5, 8)
+BLOWN_ROUNDS = 8
 
 
 def only_shifted(blurred: Array, guide: Guide, flow: Array, refit_exposure: bool) -> Guide | None:
@@ -44,16 +48,24 @@ def only_shifted(blurred: Array, guide: Guide, flow: Array, refit_exposure: bool
         return resize(to_grey(to_linear(picture) if guide.linear else picture), shape)
 
     long, is_clipped = light(blurred), resize(to_grey(blurred), shape) > CLIPPED
-    weight = valid * ~is_clipped
+    is_blown = refit_exposure and long[is_clipped].sum() > BLOWN_SHARE * long.sum()
 
-    def fit(picture: Array) -> tuple[float, Array]:
-        kernel = kernel_between(sharp := light(picture), long, weight, REACH)
-        both = np.array([np.minimum(WindowBlur(kernel, whole(shape)).forward(sharp), 1), long])
+    def fit(picture: Array, gain: float = 1) -> tuple[float, Array, float]:
+        sharp, filled = gain * light(picture), long
+        for _ in range(BLOWN_ROUNDS if is_blown else 1):
+            kernel = kernel_between(sharp, filled, valid * (is_blown | ~is_clipped), REACH)
+            predicted = WindowBlur(kernel, whole(shape)).forward(sharp)
+            filled = np.where(is_clipped, np.maximum(predicted, long), long)
+        both = np.array([np.minimum(predicted, 1), long])
         ours, theirs = to_encoded(both) if guide.linear else both
-        return float(np.square(softened((ours - theirs) * valid, 1)).mean()), kernel
+        return float(np.square(softened((ours - theirs) * valid, 1)).mean()), kernel, gain
 
-    (by_flow, _), (by_shift, kernel) = fit(flowed[0]), fit(shifted[0])
-    if by_shift >= CLEARLY_BETTER * by_flow:
+    fits = (fit(shifted[0], gain) for gain in (BLOWN_GAINS if is_blown else (1,)))
+    by_shift, kernel, gain = min(fits, key=itemgetter(0))
+    if by_shift >= CLEARLY_BETTER * fit(flowed[0])[0]:
         return None
     view[:2, 2] -= (centre_of_mass(kernel) - REACH)[::-1] * len(blurred) / shape[0]
+    if gain > 1 and guide.curves is not None:
+        curves = np.minimum(to_encoded(gain * to_linear(guide.curves)), BRIGHTEST)
+        guide = replace(guide, curves=curves)
     return replace(guide, view=view)
