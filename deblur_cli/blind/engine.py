@@ -43,8 +43,8 @@ LEAST_LOG_ODDS = -2.0
 SUBJECT_CONFIDENCE = 0.1
 # The likeliest part of a picture is tried as a subject, so it needs better odds than the whole.
 SUBJECT_LOG_ODDS = 2.0
-# Before a still ground, its score leads that of one blur for the whole frame by this much.
-SUBJECT_LEAD = 1.0
+# A trail of a smaller deviation, in the map's pixels, is more often the worst corner of a shake.
+SHORT_TRAIL = 2.7
 # Its blur is this many times as long as wide, and at most this far under the map's sizes.
 TRAIL_ELONGATION, TRAIL_SHORTFALL = 2.2, 0.6
 # A subject was found by the zeros of a straight motion, and shows a free kernel few edges.
@@ -133,9 +133,12 @@ def _estimate(
     subject = subject_part(frame, analysis, settings)
     if subject and _is_trail(found := choose(subject.analysis, False)):
         # The camera may have moved as well.
-        whole = choose(part.analysis, False) if is_whole and log_odds > LEAST_LOG_ODDS else None
-        if whole and whole.score > found.score - SUBJECT_LEAD and not whole.has_sharp_subject:
-            # A camera that turns leaves one place sharp. The trail shows that this was not meant.
+        is_short = found.candidates[0].spread < SHORT_TRAIL * blur_map.unit
+        may_have = is_whole and log_odds > (LEAST_LOG_ODDS if is_short else 0)
+        whole = choose(part.analysis, False) if may_have else None
+        bar = HARMFUL_LOG_ODDS if is_short else SUBJECT_LOG_ODDS
+        if whole and whole.log_odds > bar and not whole.has_sharp_subject:
+            # One that turns leaves a place sharp. The trail shows that this was not meant.
             chosen, least_odds = whole, (whole.log_odds + found.log_odds) / 2
         else:
             part, chosen = subject, found.favouring("line", STRAIGHT_HEAD_START)

@@ -27,6 +27,7 @@ BEYOND_WHITE = 1.2
 SHOULDER = 0.85
 # Where more of the picture is that bright, it is the scene and not a few lights.
 FEW_LIGHTS = 0.05
+HOLE = (5, 5)
 # Room, beyond the kernel's own, for opposite edges to meet without a step.
 SLACK = 9
 # The faint end of a subject's trail is restored in full from the inverse of this cover.
@@ -135,10 +136,12 @@ def _clipped(encoded: Array, tone: Tone, reach: tuple[int, int]) -> Array:
     if tone == "encoded" or not clipped.any():
         return clipped
     shoulder = encoded > SHOULDER * ceiling
+    lit = clipped.any(axis=0).view(np.uint8)
     if np.count_nonzero(shoulder) >= FEW_LIGHTS * shoulder.size:
-        return clipped
+        # JPEG leaves holes in a clipped area, which as exact data would grow coloured specks.
+        return shoulder & (cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones(HOLE, np.uint8)) > 0)
     box = np.ones([2 * length + 1 for length in reach], np.uint8)
-    return shoulder & (cv2.dilate(clipped.any(axis=0).view(np.uint8), box) > 0)
+    return shoulder & (cv2.dilate(lit, box) > 0)
 
 
 def tiling_for(reach: int) -> tuple[int, int]:

@@ -48,6 +48,8 @@ STARTS: dict[str, list[tuple[int, Schedule | Learned]]] = {
 # which light streaks do.
 SCORED_SIDE, PARAMETRIC_SIDE, STREAK_SIDE = 200, 350, 900
 BEAM_WIDTH = 2
+# How many streaks are scored, and about the most that refining one adds to its score.
+STREAKS, STREAK_HEAD_START = 3, 1.0
 KEPT_LEVELS = 3
 # Kernels this alike are one candidate, once they are wide enough to have a shape.
 ALIKE = 0.9
@@ -82,7 +84,8 @@ def search(
     top = max(start.level for start, _ in starts)
     beam: list[Descent] = []
     leaders: list[Candidate] = []
-    for level in range(top, min(finest, top) - 1, -1):
+    level, streak_level = top, scene.level_of(STREAK_SIDE)
+    while level >= min(finest, top):
         progress("estimating", top - level, top + 1)
         beam = [(candidate.at(level), schedule) for candidate, schedule in beam]
         beam += [start for start in starts if start[0].level == level]
@@ -92,19 +95,39 @@ def search(
             beam = list(thread_map(step, beam))
         if level == scene.level_of(PARAMETRIC_SIDE):
             beam += [(c, MANY_EDGES) for c in parametric_candidates(scene, beam[0][0])]
-        is_last, streak_level = _is_ample(beam[0][0]), scene.level_of(STREAK_SIDE)
+        is_last = _is_ample(beam[0][0])
         if level <= scene.level_of(SCORED_SIDE) or is_last:
             beam = _best_unlike(scene, beam)
         if in_light and (level == streak_level or (is_last and level > streak_level)):
-            streaks = [Candidate(k, level) for k in streak_kernels(in_light, level, BEAM_WIDTH)]
-            joined = beam + [(streak, starts[0][1]) for streak in streaks]
-            if streaks and (joined := _best_unlike(in_light, joined))[0][0] in streaks:
-                scene, beam = in_light, joined
+            # A swollen kernel ends the descent at a scale that is too coarse for short streaks.
+            levels = sorted({level, max(streak_level, min(finest, level))})
+            found = _streak_descents(in_light, levels, beam[0][0], starts[0][1], settings, terms)
+            if found and (joined := _best_unlike(in_light, beam + found))[0] in found:
+                scene, beam, level = in_light, joined, joined[0][0].level
         leaders.append(beam[0][0])
         if _is_ample(beam[0][0]):
             break
+        level -= 1
     progress("estimating", top + 1, top + 1)
     return [candidate for candidate, _ in beam], leaders[-1 - KEPT_LEVELS : -1]
+
+
+def _streak_descents(
+    in_light: Scene,
+    levels: list[int],
+    leader: Candidate,
+    schedule: Schedule | Learned,
+    settings: BlindSettings,
+    terms: Terms,
+) -> list[Descent]:
+    """The streaks that come near the `leader`, as they are and less their lights' own shapes."""
+    streaks = [Candidate(k, n) for n in levels for k in streak_kernels(in_light, n, STREAKS)]
+    if not streaks:
+        return []
+    scorer = Scorer(in_light, [leader, *streaks])
+    bar = scorer.score(leader) - STREAK_HEAD_START
+    near = [(c, schedule) for c in scorer.ranked(streaks)[:BEAM_WIDTH] if scorer.score(c) > bar]
+    return near + list(thread_map(partial(_step, in_light, settings, terms), near))
 
 
 def _is_ample(candidate: Candidate) -> bool:
