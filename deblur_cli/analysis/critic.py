@@ -56,7 +56,7 @@ def trial_planes(
 
     def deconvolved(*penalties: Penalty) -> list[Array]:
         residual = filled - operator.forward(filled)
-        return [filled + operator.wiener(residual, penalty) for penalty in penalties]
+        return [filled + change for change in operator.wieners(residual, penalties)]
 
     for _ in range(FILL_ROUNDS):
         predicted = operator.forward(np.maximum(deconvolved(STRONG)[0], min(0, grey.min())))

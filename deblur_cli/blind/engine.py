@@ -181,7 +181,7 @@ def _is_trail(found: Proposals) -> bool:
     log.debug(
         "the part's blur: deviations %.1f and %.1f, %.2f under the map's", long, short, shorter
     )
-    is_like = long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL
+    is_like = best.kind == "line" or (long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL)
     return bool(found.log_odds > SUBJECT_LOG_ODDS and is_like)
 
 

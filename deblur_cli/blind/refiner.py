@@ -59,13 +59,9 @@ def find_edges(view: View, operator: Operator) -> tuple[Array, Array]:
     filled = view.blurred
     for _ in range(FILL_ROUNDS):
         filled = np.where(view.seen, filled, operator.forward(operator.wiener(filled, strong)))
-    latent, edges, trust = run_network(
-        "edges",
-        blurred=filled[None],
-        weak=operator.wiener(filled, weak)[None],
-        strong=operator.wiener(filled, strong)[None],
-        usable=view.usable[None],
-    )
+    planes = filled, *operator.wieners(filled, (weak, strong)), view.usable
+    named = zip(("blurred", "weak", "strong", "usable"), planes, strict=True)
+    latent, edges, trust = run_network("edges", **{name: plane[None] for name, plane in named})
     residual = np.array(gradient(filled - operator.forward(latent[0]))) * trust
     return edges, residual
 

@@ -76,7 +76,7 @@ def run_stages(tile: Tile, smoothness: float = 1.0) -> Iterator[Array]:
         network = f"prior{stage}"
         factors = levels**2 * (1, STRONG_PENALTY_FACTOR)
         penalties = network_constant(network, "penalties") * factors[:, None]
-        weak, strong = (operator.wiener(residual, Penalty(*row)) for row in penalties.tolist())
+        weak, strong = operator.wieners(residual, [Penalty(*row) for row in penalties.tolist()])
         stacks = {"latent": latent, "weak": weak, "strong": strong, "residual": visible}
         latent, memory = run_network(
             network,

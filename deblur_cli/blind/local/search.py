@@ -72,7 +72,8 @@ class FieldSearch:
         return self.improved(rough, max(rough.level - 1, self._whole), 1)
 
     def refined(self, rough: Candidate, progress: Progress) -> Candidate:
-        levels = [self._whole, self._whole, *reversed(range(self._last, self._whole, 2))]
+        finer = [*reversed(range(self._last, self._whole, 2))]
+        levels = [self._whole] * (2 if len(finer) < 2 else 1) + finer
         for done, level in enumerate(levels, 1):
             rough = self.improved(rough, level, 1)
             progress("fitting local kernels", done, len(levels))

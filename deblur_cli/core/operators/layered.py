@@ -4,6 +4,8 @@ The subject uncovers ground that the sharp picture x hides. So g is x beside the
 nearby ground's mean behind it.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -19,7 +21,7 @@ LEAST_GROUND = 1e-3
 DOUBTFUL_GROUND = 0.09
 
 
-class LayeredBlur:
+class LayeredBlur(Operator):
     """`opacity` covers the grid of `subject`, whose kernels reach `reach` pixels."""
 
     def __init__(self, subject: Operator, opacity: Array, reach: int) -> None:
@@ -44,11 +46,16 @@ class LayeredBlur:
         back: Array = self._opacity * self._subject.adjoint(plane) + self._direct * plane + behind
         return back
 
-    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+    def wieners(self, residual: Array, penalties: Sequence[Penalty]) -> list[Array]:
         """The subject takes the residual where it hides the ground, and the ground its own."""
-        change: Array = self._opacity * self._subject.wiener(residual * self._trust, penalty)
-        change += self._ground * residual / np.float32(1 + penalty.intensity + 4 * penalty.gradient)
-        return change
+        changes, own = (
+            self._subject.wieners(residual * self._trust, penalties),
+            self._ground * residual,
+        )
+        return [
+            self._opacity * change + own / np.float32(1 + penalty.intensity + 4 * penalty.gradient)
+            for change, penalty in zip(changes, penalties, strict=True)
+        ]
 
     def x_update(self, blurred: Array) -> XUpdate:
         return corrective_x_update(self, blurred)

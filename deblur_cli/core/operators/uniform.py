@@ -1,6 +1,6 @@
 """Blur operators on one plane of a working grid, and the uniform one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -65,8 +65,11 @@ class Operator(Protocol):
 
     def adjoint(self, plane: Array) -> Array: ...
 
+    def wieners(self, residual: Array, penalties: Sequence[Penalty]) -> list[Array]:
+        """(K'SK + P)^-1 K'S residual for each P, from one transform. Two filters are kept."""
+
     def wiener(self, residual: Array, penalty: Penalty) -> Array:
-        """(K'SK + P)^-1 K'S residual. The last two filters are kept."""
+        return self.wieners(residual, [penalty])[0]
 
     def x_update(self, blurred: Array) -> XUpdate:
         """The solver's quadratic step towards `blurred`."""
@@ -103,7 +106,7 @@ def pinned_spectrum(terms: Terms, shape: Shape) -> Array:
     return spectrum
 
 
-class UniformBlur:
+class UniformBlur(Operator):
     """Periodic convolution with a kernel whose origin is (height // 2, width // 2)."""
 
     def __init__(self, kernel: Array, grid: Grid, terms: Terms = INTENSITY_ONLY) -> None:
@@ -120,10 +123,9 @@ class UniformBlur:
     def adjoint(self, plane: Array) -> Array:
         return ifft(product(fft(plane), self.spectrum, conjugate=True))
 
-    def wiener(self, residual: Array, penalty: Penalty) -> Array:
-        if penalty not in self._wiener_filters:
-            self._wiener_filters[penalty] = self._weighted / self._denominator(penalty)
-        return ifft(product(fft(residual), self._wiener_filters[penalty], conjugate=True))
+    def wieners(self, residual: Array, penalties: Sequence[Penalty]) -> list[Array]:
+        spectrum = fft(residual)
+        return [ifft(product(spectrum, self._wiener(p), conjugate=True)) for p in penalties]
 
     def x_update(self, blurred: Array) -> XUpdate:
         data = product(fft(blurred), self._weighted, conjugate=True)
@@ -137,6 +139,11 @@ class UniformBlur:
             return Estimate(ifft(solution), lambda: ifft(product(solution, self.spectrum)))
 
         return step
+
+    def _wiener(self, penalty: Penalty) -> Array:
+        if penalty not in self._wiener_filters:
+            self._wiener_filters[penalty] = self._weighted / self._denominator(penalty)
+        return self._wiener_filters[penalty]
 
     def _denominator(self, penalty: Penalty) -> Array:
         total = penalty.spectrum(self.grid.shape)

@@ -4,6 +4,7 @@ Local kernels sit on a square lattice, and their outputs are interpolated biline
 nodes, so the blur varies without seams (the efficient filter flow of Hirsch et al.).
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 
@@ -88,7 +89,7 @@ def _axes(blur: VaryingBlur, shape: tuple[int, int], corner: tuple[int, int]) ->
     return list(map(_Axis, shape, steps, blur.reach, strict=False))
 
 
-class LatticeBlur:
+class LatticeBlur(Operator):
     """A varying blur, on a grid whose frame starts at `origin` (row, column) of its picture."""
 
     def __init__(
@@ -125,7 +126,7 @@ class LatticeBlur:
         return np.outer(*map(_rim_fade, self.grid.shape, self.grid.frame, strict=False))
 
     def forward(self, plane: Array) -> Array:
-        return self._filter(plane, self._spectra)
+        return self._filtered(plane, [self._spectra])[0]
 
     def adjoint(self, plane: Array) -> Array:
         if plane.ndim == 3:
@@ -139,9 +140,9 @@ class LatticeBlur:
         height, width = self.grid.shape
         return np.ascontiguousarray(self._across.fold(self._down.fold(total, height).T, width).T)
 
-    def wiener(self, residual: Array, penalty: Penalty) -> Array:
+    def wieners(self, residual: Array, penalties: Sequence[Penalty]) -> list[Array]:
         """Each tile is inverted with its own kernel, so this is close to exact, not exact."""
-        return self._filter(residual * self._rim, self._wiener(penalty), inverse=True)
+        return self._filtered(residual * self._rim, [*map(self._wiener, penalties)], inverse=True)
 
     def x_update(self, blurred: Array) -> XUpdate:
         return corrective_x_update(self, blurred)
@@ -152,17 +153,20 @@ class LatticeBlur:
             self._wiener_filters[penalty] = np.divide(self._spectra, denominator, out=denominator)
         return self._wiener_filters[penalty]
 
-    def _filter(self, plane: Array, spectra: Array, inverse: bool = False) -> Array:
+    def _filtered(self, plane: Array, filters: list[Array], inverse: bool = False) -> list[Array]:
+        """Each of `filters` has a spectrum for every tile."""
         if plane.ndim == 3:
-            return np.array([self._filter(layer, spectra, inverse) for layer in plane])
+            layers = (self._filtered(layer, filters, inverse) for layer in plane)
+            return [np.array(stack) for stack in zip(*layers, strict=True)]
         extended = plane.take(self._down.source, axis=0).take(self._across.source, axis=1)
-        total = self._blank()
-        for window, hat, spectrum in zip(self._windows, self._hats, spectra, strict=True):
+        totals = [self._blank() for _ in filters]
+        for window, hat, *spectra in zip(self._windows, self._hats, *filters, strict=True):
             # An inverse filter reaches past the tile's margin, and would ring at a hard cut.
-            tile = extended[window] * self._taper if inverse else extended[window]
-            tile = cv2.mulSpectrums(cv2.dft(tile), spectrum, 0, conjB=inverse)
-            cv2.accumulateProduct(cv2.dft(tile, flags=INVERSE), hat, total[window])
-        return self._inside(total).copy()
+            tile = cv2.dft(extended[window] * self._taper if inverse else extended[window])
+            for total, spectrum in zip(totals, spectra, strict=True):
+                filtered = cv2.mulSpectrums(tile, spectrum, 0, conjB=inverse)
+                cv2.accumulateProduct(cv2.dft(filtered, filtered, INVERSE), hat, total[window])
+        return [self._inside(total).copy() for total in totals]
 
     def _blank(self) -> Array:
         return np.zeros((len(self._down.source), len(self._across.source)), np.float32)
