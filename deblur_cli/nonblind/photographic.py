@@ -8,6 +8,7 @@ import numpy as np
 from deblur_cli.analysis.effective_noise import effective_noise
 from deblur_cli.analysis.hot_pixels import hot_pixels
 from deblur_cli.analysis.layers import Layers
+from deblur_cli.analysis.noise import coarse_noise
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.tone import choose_tone
 from deblur_cli.core.arrays import Array, masked, resize
@@ -29,7 +30,10 @@ from deblur_cli.settings.nonblind import NonblindSettings
 log = logging.getLogger(__name__)
 
 FINAL_PRIORS: dict[str, FinalPrior] = {"learned": restore_learned, "tv": restore_tv}
-THICKEST_LEARNED = 18
+THICKEST_LEARNED, WORTH_REDUCING = 18, 0.87
+# Noise that is this much stronger at half size was smeared by a camera or by JPEG. Its blotches
+# would pass for detail, so such a picture is reduced further.
+SMEARED_NOISE, THICKEST_SMEARED = 1.7, 13
 MUCH_WHITE = 0.18
 # Each round of Van Cittert's iteration leaves at most 0.6 of the error.
 INVERSE_ROUNDS = 10
@@ -46,7 +50,7 @@ def restore_layers(
 ) -> NonblindResult:
     """Once it is known where the blur applies. With `denoises`, the prior acts even on no blur."""
     whole, levels = analysis.picture.shape, analysis.levels
-    if (scale := _resolved_scale(blur, whole, settings)) == 1:
+    if (scale := _resolved_scale(analysis, blur, settings)) == 1:
         return _restore(analysis, blur, layers, settings, weights, progress, denoises)
     less = analysis.reduced(scale)
     shape = less.green.shape
@@ -60,15 +64,16 @@ def restore_layers(
     return replace(small, image=image)
 
 
-def _resolved_scale(blur: Blur, shape: tuple[int, ...], settings: NonblindSettings) -> float:
+def _resolved_scale(analysis: Analysis, blur: Blur, settings: NonblindSettings) -> float:
     """Wide poses are known only at a reduced size, and the network knows no wide defocus."""
     if isinstance(blur, PoseWeights):
         scale = max(0.5, AMPLE_REACH / max(blur.reach))
-    else:
-        scale = (
-            1 if settings.final_prior == "tv" else THICKEST_LEARNED / blur_thickness(blur, shape)
-        )
-    return scale if scale < 0.87 else 1.0
+        return scale if scale < WORTH_REDUCING else 1.0
+    thickness = blur_thickness(blur, analysis.green.shape)
+    if settings.final_prior == "tv" or THICKEST_LEARNED >= WORTH_REDUCING * thickness:
+        return 1.0
+    is_smeared = coarse_noise(analysis.green, 2) > SMEARED_NOISE * analysis.white_noise
+    return (THICKEST_SMEARED if is_smeared else THICKEST_LEARNED) / thickness
 
 
 def _restore(
