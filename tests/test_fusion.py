@@ -4,12 +4,14 @@ import pytest
 
 from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import resize, to_grey
+from deblur_cli.core.kernels import line_kernel, recentred
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.errors import DeblurError
 from deblur_cli.metrics import psnr
 from deblur_cli.pair import deblur_pair
 from deblur_cli.pair.exposure import manual_curves, match_exposure
 from deblur_cli.pair.fusion import merge as fusion
+from deblur_cli.pair.fusion.fast_subjects import fast_subject_shift
 from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
 from deblur_cli.pair.guide import Guide, brightened, whole
 from deblur_cli.pair.registration import register
@@ -154,11 +156,35 @@ def test_the_short_shots_own_blur_is_removed(photograph):
     assert psnr(result.image, photograph) > psnr(shaken, photograph) + 3
 
 
-def test_the_moon_keeps_its_shape():
+@pytest.mark.parametrize("light", [0.5, 2.5])
+def test_the_moon_keeps_its_shape(light):
     distance = np.hypot(*(np.indices((192, 256)) - np.array([[[90]], [[120]]])))
-    moon = np.dstack([0.75 * np.clip(35 - distance, 0, 1)] * 3).astype(np.float32)
-    result = deblur_pair(long_shot(moon, 27), short_shot(moon, turn=0))
-    assert np.count_nonzero((result.image > 0.4) != (moon > 0.4)) < 0.04 * np.sum(moon > 0.4)
+    moon = np.dstack([light * np.clip(35 - distance, 0, 1)] * 3).astype(np.float32)
+    short = capture(moon, 4, np.random.default_rng(4))
+    result = deblur_pair(long_shot(to_encoded(moon), 27), short).image
+    lit = to_encoded(moon) > 0.4
+    assert np.count_nonzero((result > 0.4) != lit) < 0.04 * lit.sum()
+
+
+def test_a_blown_out_page_outweighs_what_passed_before_it():
+    page = np.full((192, 256, 3), 1.03, np.float32)
+    page[::16], page[:, ::16] = 0.1, 0.1
+    passed = cv2.circle(page.copy(), CENTRE, 40, (0.5, 0.5, 0.5), -1)
+    long, short = long_shot(passed, 3), short_shot(page, (0, 0), 0, 3)
+    matched = match_exposure(long, Guide(short, np.eye(3))).developed().pixels
+    assert np.median(matched) == pytest.approx(1.03, abs=0.05)
+
+
+def test_a_fast_subject_is_moved_to_the_middle_of_its_trail(photograph):
+    opacity = np.zeros_like(photograph)
+    cv2.circle(opacity, CENTRE, 55, (1, 1, 1), -1)
+    ground, subject = (1 - opacity) * 0.4, opacity * photograph
+    long = convolve(ground + subject, recentred(line_kernel(25, 0)))
+    stopped_short = np.roll(ground + subject, 4, axis=1)
+    flow = opacity[..., :2] * np.float32([16, 0])
+    change = fast_subject_shift(long, stopped_short, flow, linear=False)
+    assert change[96, 128] == pytest.approx((4, 0), abs=0.7)
+    assert not change[:, :40].any()
 
 
 def test_a_flash_keeps_the_features(photograph, pair):

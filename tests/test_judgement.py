@@ -125,6 +125,12 @@ def test_a_wide_defocus_is_restored_in_place(photograph):
     assert gain(restored, shot, sharp) > 2.5
 
 
+def test_the_tone_of_a_wide_defocus_is_judged_where_the_critic_knows_it(photograph):
+    light, kernel = to_linear(cv2.resize(photograph, None, fx=3, fy=3)), disk_kernel(20)
+    features = tone.tone_features(Analysis(photographed(light, kernel)), [kernel])
+    assert features["shortfall"] < 0.5
+
+
 def test_camera_data_tip_a_doubtful_tone(deblur, photograph, monkeypatch):
     monkeypatch.setattr(tone, "predict", lambda *_: -1.0)
     save("plain.png", photograph)

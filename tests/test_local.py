@@ -19,18 +19,25 @@ from deblur_cli import (
     read_photo,
 )
 from deblur_cli.analysis.borders import inside_borders
+from deblur_cli.analysis.layers import Layers
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.stamps import without_ghosts
+from deblur_cli.blind.local.lattice import lattice
+from deblur_cli.core.blur import blur_thickness
+from deblur_cli.core.data_terms import DEFAULT
 from deblur_cli.core.field import KernelField
 from deblur_cli.core.grid import Grid
 from deblur_cli.core.kernels import centre_of_mass, disk_kernel, line_kernel, recentred, spread
 from deblur_cli.core.operators.layered import LayeredBlur
 from deblur_cli.core.operators.varying import blur_operator
+from deblur_cli.core.progress import no_progress
 from deblur_cli.core.srgb import to_encoded, to_linear
 from deblur_cli.files.disk import FileError
 from deblur_cli.files.kernel.note import SavedBlur
 from deblur_cli.files.kernel.saved import encode_kernel
 from deblur_cli.files.photo.mask import read_mask
 from deblur_cli.metrics import psnr
+from deblur_cli.nonblind.photographic import restore_layers
 from deblur_cli.simulate.blur import convolve
 from deblur_cli.simulate.shake import shake_kernel
 
@@ -136,6 +143,22 @@ def test_a_moving_subject_gains_and_distant_pixels_stay(subject, pointer):
     result = deblur_blind(shot, settings, mask=opacity if pointer == "mask" else None).image
     assert psnr(result[BOX], sharp[BOX]) > psnr(shot[BOX], sharp[BOX]) + 3
     np.testing.assert_array_equal(result[FAR], shot[FAR])
+
+
+def test_the_hidden_ground_does_not_ring_into_a_plain_subject(scene):
+    opacity = np.zeros(scene.shape[:2], np.float32)
+    opacity[BOX] = 1
+    ground = (np.indices(opacity.shape).sum(axis=0) // 9 % 2 * 0.8 + 0.1).astype(np.float32)
+    cover = convolve(opacity, LINE)
+    shot, layers = noisy(0.3 * cover + ground * (1 - cover)), Layers(opacity)
+    result = restore_layers(Analysis(shot), LINE, layers, ENCODED, DEFAULT, no_progress).image
+    assert result[BOX][12:-12, 12:-12].std() < 0.004
+
+
+def test_a_field_is_as_thick_as_most_of_its_kernels():
+    kernels = [disk_kernel(1), *[disk_kernel(15)] * 15]
+    field = lattice((400, 400), 100).with_kernels(kernels)
+    assert blur_thickness(field, field.shape) == pytest.approx(30, abs=2)
 
 
 def test_a_known_blur_spares_the_part_that_it_does_not_fit(subject):

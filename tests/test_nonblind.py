@@ -69,6 +69,16 @@ def test_clipped_lights_do_not_ring(photograph, lights):
     assert psnr(restored[around], sharp[around]) > psnr(shot[around], sharp[around]) + 6
 
 
+def test_holes_in_a_clipped_area_are_lower_bounds_too():
+    pixels = np.full((64, 64, 3), 0.3, np.float32)
+    pixels[20:40] = np.random.default_rng(0).choice([0.96, 1], (20, 64, 3))
+    pixels[50:] = 0.96
+    tile = Tile.cut(pixels, np.s_[0:64, 0:64], KERNEL, INTENSITY_ONLY, 0.003, "linear")
+    clipped = tile.operator.grid.crop(tile.clipped)
+    assert clipped[:, 22:38].all()
+    assert not clipped[:, 40:].any()
+
+
 def test_white_paper_is_not_taken_for_clipped_light():
     page = np.full((120, 200), 255, np.uint8)
     for row in (45, 70):

@@ -6,6 +6,7 @@ import numpy as np
 from deblur_cli.core.arrays import Array, resize
 from deblur_cli.core.grid import gradient
 from deblur_cli.core.pyramid import Pyramid
+from deblur_cli.networks.constants import CLIPPED
 
 # Sides of the picture at which no blur reaches, and at which print still shows.
 THUMBNAIL_SIDE = 96
@@ -14,6 +15,8 @@ PRINT_SIDE = 352
 LEAST_TRUSTED = 0.2
 # The edges of a night scene lie at its lights too, but those cover less of the frame than this.
 LEAST_WHITE = 0.1
+# Night streets have under a fifth of their summed values in clipped pixels.
+BLOWN_SHARE = 0.35
 
 
 def trust_away_from(clipped: Array, distance: float) -> Array:
@@ -32,6 +35,12 @@ def thumbnail_edges(grey: Pyramid, white: Pyramid) -> tuple[Array, Array]:
     shape = tuple(int(np.ceil(side * scale)) for side in grey[level].shape)
     edges = cv2.magnitude(*gradient(np.pad(resize(grey[level], shape), (0, 1), "edge")))
     return edges[:-1, :-1], trust_away_from(resize(white[level], shape) > 64, 1.5)
+
+
+def is_blown_out(grey: Array) -> bool:
+    """A clipped object on a dark ground, such as the moon, and little else."""
+    clipped = grey > CLIPPED
+    return bool(clipped.mean() < 0.5 and clipped.sum() > BLOWN_SHARE * grey.sum())
 
 
 def is_white_background(grey: Pyramid, white: Pyramid) -> bool:

@@ -70,7 +70,7 @@ def _resolved_scale(analysis: Analysis, blur: Blur, settings: NonblindSettings) 
         scale = max(0.5, AMPLE_REACH / max(blur.reach))
         return scale if scale < WORTH_REDUCING else 1.0
     thickness = blur_thickness(blur, analysis.green.shape)
-    if settings.final_prior == "tv" or THICKEST_LEARNED >= WORTH_REDUCING * thickness:
+    if settings.final_prior == "tv" or WORTH_REDUCING * thickness <= THICKEST_LEARNED:
         return 1.0
     is_smeared = coarse_noise(analysis.green, 2) > SMEARED_NOISE * analysis.white_noise
     return (THICKEST_SMEARED if is_smeared else THICKEST_LEARNED) / thickness

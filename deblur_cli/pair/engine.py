@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from deblur_cli.analysis.blur_map import BlurMap
+from deblur_cli.analysis.clipping import is_blown_out
 from deblur_cli.analysis.levels import Levels
 from deblur_cli.core.arrays import Array, checked_image, resize, shrunk, to_grey
 from deblur_cli.core.progress import Progress, Trace, no_progress
@@ -80,8 +81,11 @@ def deblur_pair(
 
 def steadied(fused: Array, progress: Progress) -> Array:
     """Less the blur that the short shot had too, if any. White is at 1."""
-    if BlurMap(to_grey(fused), MAPPED_PIXELS).blurred_log_odds < BLURRED_LOG_ODDS:
+    # Without noise or texture, a blown-out disk looks just like a light out of focus.
+    grey = to_grey(fused)
+    if is_blown_out(grey) or BlurMap(grey, MAPPED_PIXELS).blurred_log_odds < BLURRED_LOG_ODDS:
         return fused
+    del grey
     from deblur_cli.blind import deblur_blind  # most pairs never need it
 
     log.info("the short shot is blurred too")

@@ -12,6 +12,7 @@ from deblur_cli.core.tiling import Window, map_tiles
 from deblur_cli.networks.constants import COARSE_REDUCTIONS, FINE_REDUCTIONS, PAIR_STRIDE
 from deblur_cli.networks.runtime import run_padded
 from deblur_cli.pair.exposure import match_exposure
+from deblur_cli.pair.fusion.fast_subjects import fast_subject_shift
 from deblur_cli.pair.fusion.flow import Flow, align, network_inputs
 from deblur_cli.pair.fusion.mean_pose import mean_pose_shift
 from deblur_cli.pair.fusion.still import only_shifted
@@ -43,8 +44,10 @@ def fuse(
     flow = align(small, small_guide, FINE_REDUCTIONS, flow)
     progress("aligning", 2, 2)
     positions = pixel_positions(whole(small.shape))
-    remainder = mean_pose_shift(small, *small_guide.at(positions + flow.shift), guide.linear)
-    flow = Flow(flow.shift + remainder, flow.log_uncertainty)
+    shift = flow.shift
+    shift = shift + mean_pose_shift(small, *small_guide.at(positions + shift), guide.linear)
+    shift += fast_subject_shift(small, small_guide.at(positions + shift)[0], shift, guide.linear)
+    flow = Flow(shift, flow.log_uncertainty)
     if shifted := only_shifted(small, reduced, flow.shift, refit_exposure):
         view = rescaled_view(shifted.view, small.shape, blurred.shape)
         guide, small_guide = replace(shifted, pixels=guide.pixels, view=view), shifted

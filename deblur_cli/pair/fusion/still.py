@@ -10,6 +10,7 @@ from operator import itemgetter
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.clipping import is_blown_out
 from deblur_cli.blind.kernel_fit import kernel_between
 from deblur_cli.core.arrays import Array, fitted, resize, to_grey
 from deblur_cli.core.filling import softened
@@ -24,9 +25,8 @@ SIDE, REACH = 160, 16
 SMALLEST_SIDE = 48
 # A shift is taken if it leaves under this share of the error that the flow does.
 CLEARLY_BETTER = 0.6
-# With this share of the light clipped, the exposure is only a lower bound. Its rim tells the gain.
-BLOWN_SHARE, BLOWN_GAINS = 0.5, (1, 1.5, 2.2, 3.3, 5, 8)
-BLOWN_ROUNDS = 8
+# The exposure of a blown-out object is unknown. These multiples of white are tried on its rim.
+BLOWN_LEVELS, BLOWN_ROUNDS = (1.1, 1.4, 1.9, 2.6, 3.6, 5, 8), 8
 
 
 def only_shifted(blurred: Array, guide: Guide, flow: Array, refit_exposure: bool) -> Guide | None:
@@ -47,8 +47,8 @@ def only_shifted(blurred: Array, guide: Guide, flow: Array, refit_exposure: bool
     def light(picture: Array) -> Array:
         return resize(to_grey(to_linear(picture) if guide.linear else picture), shape)
 
-    long, is_clipped = light(blurred), resize(to_grey(blurred), shape) > CLIPPED
-    is_blown = refit_exposure and long[is_clipped].sum() > BLOWN_SHARE * long.sum()
+    long, grey = light(blurred), resize(to_grey(blurred), shape)
+    is_clipped, is_blown = grey > CLIPPED, refit_exposure and is_blown_out(grey)
 
     def fit(picture: Array, gain: float = 1) -> tuple[float, Array, float]:
         sharp, filled = gain * light(picture), long
@@ -60,12 +60,13 @@ def only_shifted(blurred: Array, guide: Guide, flow: Array, refit_exposure: bool
         ours, theirs = to_encoded(both) if guide.linear else both
         return float(np.square(softened((ours - theirs) * valid, 1)).mean()), kernel, gain
 
-    fits = (fit(shifted[0], gain) for gain in (BLOWN_GAINS if is_blown else (1,)))
+    lit = float(np.quantile(light(shifted[0])[is_clipped], 0.75)) + 1e-6 if is_blown else 1
+    fits = (fit(shifted[0], level / lit) for level in (BLOWN_LEVELS if is_blown else (1,)))
     by_shift, kernel, gain = min(fits, key=itemgetter(0))
     if by_shift >= CLEARLY_BETTER * fit(flowed[0])[0]:
         return None
     view[:2, 2] -= (centre_of_mass(kernel) - REACH)[::-1] * len(blurred) / shape[0]
-    if gain > 1 and guide.curves is not None:
-        curves = np.minimum(to_encoded(gain * to_linear(guide.curves)), BRIGHTEST)
-        guide = replace(guide, curves=curves)
+    if is_blown and guide.curves is not None:
+        curves = to_encoded(gain * to_linear(guide.curves)) if guide.linear else gain * guide.curves
+        guide = replace(guide, curves=np.minimum(curves, BRIGHTEST))
     return replace(guide, view=view)
