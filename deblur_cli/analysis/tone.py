@@ -13,6 +13,7 @@ from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.spectral_zeros import LONGEST_REACH, SIDE, SpectralZeros
 from deblur_cli.core.arrays import resize, to_grey
 from deblur_cli.core.blur import Blur, blur_reach, blur_thickness, kernel_at, reduced
+from deblur_cli.core.kernels import AMPLE_THICKNESS
 from deblur_cli.core.poses import PoseWeights
 from deblur_cli.core.srgb import TONES, Tone, to_linear
 from deblur_cli.networks.calibration import Features, predict
@@ -20,8 +21,8 @@ from deblur_cli.networks.constants import CLIPPED
 
 # A smaller crop has too few frequencies to show a pattern.
 SMALLEST_SIDE = 24
-# The critic and the fit know few kernels thicker than the first: those are reduced to the second.
-THICKEST, USUAL_THICKNESS = 18, 12
+# The critic and the fit know few kernels thicker than this, so those are reduced.
+THICKEST = 18
 # Cameras blur light. Their data make that this much likelier, in log odds, but edited copies of
 # their files keep those data too.
 CAMERA_EVIDENCE = 2.5
@@ -39,7 +40,7 @@ def choose_tone(analysis: Analysis, blurs: Sequence[Blur]) -> Tone:
 def tone_features(analysis: Analysis, blurs: Sequence[Blur]) -> Features:
     """The blur's zeros; then what betrays a camera: clipped lights, and its kind of noise."""
     if (thickness := blur_thickness(blurs[0], analysis.green.shape)) > THICKEST:
-        analysis = analysis.reduced(factor := USUAL_THICKNESS / thickness)
+        analysis = analysis.reduced(factor := AMPLE_THICKNESS / thickness)
         blurs = [reduced(blur, analysis.green.shape, factor) for blur in blurs]
     noise = effective_noise(analysis, blurs[0])
     places, white = analysis.blur_map.merged, analysis.white_noise + 1e-3

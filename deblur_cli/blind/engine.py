@@ -140,7 +140,7 @@ def _estimate(
         if whole and whole.log_odds > bar and not whole.has_sharp_subject:
             # One that turns leaves a place sharp. The trail shows that this was not meant.
             chosen, least_odds = whole, (whole.log_odds + found.log_odds) / 2
-        else:
+        elif found.log_odds > SUBJECT_LOG_ODDS:
             part, chosen = subject, found.favouring("line", STRAIGHT_HEAD_START)
     refocus = partial(_refocused, frame, analysis, part, share, progress)
     if not chosen and log_odds < LEAST_LOG_ODDS:
@@ -181,8 +181,8 @@ def _is_trail(found: Proposals) -> bool:
     log.debug(
         "the part's blur: deviations %.1f and %.1f, %.2f under the map's", long, short, shorter
     )
-    is_like = best.kind == "line" or (long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL)
-    return bool(found.log_odds > SUBJECT_LOG_ODDS and is_like)
+    is_like = long > TRAIL_ELONGATION * short and shorter < TRAIL_SHORTFALL
+    return bool(found.log_odds > 0 and (best.kind == "line" or is_like))
 
 
 def _shows_defocus(analysis: Analysis) -> bool:

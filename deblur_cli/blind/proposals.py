@@ -112,7 +112,7 @@ def propose_kernels(
     scorer = Scorer(scene, [c for c in candidates if c.kind == "kernel"])
     ranked = scorer.ranked(candidates)
     ranked.sort(key=lambda c: -scorer.score(c) - SIMPLE_HEAD_START * (c.kind in ("disk", "line")))
-    # Beside clipped lights, finer scales can lose a faint trail that a coarser one had found.
+    # Beside clipped lights, finer scales and refinement can lose a trail that had been found.
     fallback = [c.at(ranked[0].level) for c in coarser if c.side >= SHAPED_SIDE]
     if scorer.features(ranked[0])["zeros"] > CONVINCING_ZEROS:
         fallback = []

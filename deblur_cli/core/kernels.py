@@ -12,6 +12,9 @@ from deblur_cli.core.poses import PoseWeights
 
 SAMPLES_PER_PIXEL = 16
 
+# Scales at which a kernel is thicker than this, in pixels, hold little but noise.
+AMPLE_THICKNESS = 12
+
 
 def identity_kernel() -> Array:
     return np.ones((1, 1), np.float32)

@@ -12,7 +12,7 @@ from deblur_cli.blind.refiner import View, corrected, find_edges
 from deblur_cli.blind.scene import Scene
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.field import KernelField
-from deblur_cli.core.kernels import exactly_centred, pruned, recentred
+from deblur_cli.core.kernels import AMPLE_THICKNESS, exactly_centred, pruned, recentred, thickness
 from deblur_cli.core.operators.varying import blur_operator
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress
@@ -44,7 +44,9 @@ class FieldSearch:
     def __init__(self, scene: Scene, uniform: Candidate) -> None:
         self._scene, self._uniform = scene, uniform
         self._spread = max(uniform.spread, scene.analysis.blur_map.spread(0.6), 1)
-        self._last = max(0, math.ceil(math.log(self._spread / AMPLE_SPREAD, STEP)))
+        by_spread = math.ceil(math.log(self._spread / AMPLE_SPREAD, STEP))
+        by_thickness = round(math.log(thickness(uniform.kernel) / AMPLE_THICKNESS, STEP))
+        self._last = max(0, by_spread, min(by_thickness + uniform.level, uniform.level))
         self._whole = max(self._last, scene.level_of(WHOLE_SIDE))
         self._trial = max(self._whole, min(scene.level_of(TRIAL_SIDE), self._whole + 2))
 

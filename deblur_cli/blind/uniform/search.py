@@ -19,7 +19,7 @@ from deblur_cli.blind.uniform.parametric import mapped_blur, parametric_blurs
 from deblur_cli.blind.uniform.streaks import streak_kernels
 from deblur_cli.core.arrays import Array
 from deblur_cli.core.data_terms import Terms
-from deblur_cli.core.kernels import identity_kernel, thickness
+from deblur_cli.core.kernels import AMPLE_THICKNESS, identity_kernel, thickness
 from deblur_cli.core.parallel import thread_map
 from deblur_cli.core.progress import Progress
 from deblur_cli.metrics import kernel_similarity
@@ -56,9 +56,8 @@ ALIKE = 0.9
 SHAPED_SIDE = 13
 SEARCH_CROPS = 2
 REFINEMENT_CROPS = 4
-# A kernel this wide or this thick in its own pixels is refined no further: finer scales hold
-# little but noise.
-AMPLE_SIDE, AMPLE_THICKNESS = 110, 12
+# A kernel this wide in its own pixels is refined no further: finer scales hold little but noise.
+AMPLE_SIDE = 110
 
 Descent = tuple[Candidate, Schedule | Learned]
 
@@ -109,7 +108,7 @@ def search(
             break
         level -= 1
     progress("estimating", top + 1, top + 1)
-    return [candidate for candidate, _ in beam], leaders[-1 - KEPT_LEVELS : -1]
+    return [candidate for candidate, _ in beam], leaders[-1 - KEPT_LEVELS :]
 
 
 def _streak_descents(
