@@ -24,6 +24,8 @@ LENGTHS, OFFSETS, LIGHTING = range(4, 34, 3), np.arange(-2, 5.1, 0.5), 6
 MARGIN = 24
 # Stripes match at several offsets, so each pixel of offset must lower the error by this share.
 RELUCTANCE = 0.05
+# A line that leaves more of the long shot's detail unexplained is not its blur.
+MOST_UNEXPLAINED = 0.6
 
 
 def fast_subject_shift(blurred: Array, warped: Array, flow: Array, linear: bool) -> Array:
@@ -55,12 +57,15 @@ def fast_subject_shift(blurred: Array, warped: Array, flow: Array, linear: bool)
 def _offset(long: Array, short: Array, inside: Array, heading: Array, linear: bool) -> float:
     """How far along `heading` the `short` shot, smeared that way, best matches the `long` one."""
     light, errors = to_linear(short) if linear else short, np.full(len(OFFSETS), np.inf)
+    theirs = long - softened(long, LIGHTING)
     for length in LENGTHS:
         smeared = cv2.filter2D(light, -1, line_kernel(length, -math.atan2(*heading[::-1])))
         smeared = to_encoded(smeared) if linear else smeared
-        ours, theirs = (plane - softened(plane, LIGHTING) for plane in (smeared, long))
+        ours = smeared - softened(smeared, LIGHTING)
         for index, offset in enumerate(OFFSETS):
             back = np.column_stack([np.eye(2), -offset * heading])
             moved = cv2.warpAffine(ours, back, inside.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
             errors[index] = min(errors[index], np.abs(moved - theirs)[inside].mean())
+    if errors.min() > MOST_UNEXPLAINED * np.abs(theirs)[inside].mean():
+        return 0.0
     return float(OFFSETS[np.argmin(errors * (1 + RELUCTANCE * np.abs(OFFSETS)))])
