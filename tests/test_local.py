@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from fixtures import QUICK, blurred, save
+from fixtures import QUICK, blurred, save, scene_of
 from PIL import Image
 
 from deblur_cli import (
@@ -22,7 +22,9 @@ from deblur_cli.analysis.borders import inside_borders
 from deblur_cli.analysis.layers import Layers
 from deblur_cli.analysis.picture import Analysis
 from deblur_cli.analysis.stamps import without_ghosts
+from deblur_cli.blind.candidate import Candidate
 from deblur_cli.blind.local.lattice import lattice
+from deblur_cli.blind.local.search import FieldSearch
 from deblur_cli.core.blur import blur_thickness
 from deblur_cli.core.data_terms import DEFAULT
 from deblur_cli.core.field import KernelField
@@ -153,6 +155,13 @@ def test_the_hidden_ground_does_not_ring_into_a_plain_subject(scene):
     shot, layers = noisy(0.3 * cover + ground * (1 - cover)), Layers(opacity)
     result = restore_layers(Analysis(shot), LINE, layers, ENCODED, DEFAULT, no_progress).image
     assert result[BOX][12:-12, 12:-12].std() < 0.004
+
+
+def test_a_field_of_wide_disks_is_refined_only_at_a_reduced_size(scene):
+    disk = disk_kernel(12)
+    search = FieldSearch(scene_of(noisy(convolve(scene, disk))), Candidate(disk, 0).at(2))
+    field = search.refined(search.from_kernel(), no_progress).blur
+    assert 8 < blur_thickness(field, field.shape) < 15
 
 
 def test_a_field_is_as_thick_as_most_of_its_kernels():

@@ -40,7 +40,7 @@ def thumbnail_edges(grey: Pyramid, white: Pyramid) -> tuple[Array, Array]:
 def is_blown_out(grey: Array) -> bool:
     """A clipped object on a dark ground, such as the moon, and little else."""
     clipped = grey > CLIPPED
-    return bool(clipped.mean() < 0.5 and clipped.sum() > BLOWN_SHARE * grey.sum())
+    return bool(0 < clipped.mean() < 0.5 and clipped.sum() > BLOWN_SHARE * grey.sum())
 
 
 def is_white_background(grey: Pyramid, white: Pyramid) -> bool:

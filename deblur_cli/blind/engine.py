@@ -134,8 +134,8 @@ def _estimate(
     if subject and _is_trail(found := choose(subject.analysis, False)):
         # The camera may have moved as well.
         is_short = found.candidates[0].spread < SHORT_TRAIL * blur_map.unit
-        may_have = is_whole and log_odds > (LEAST_LOG_ODDS if is_short else 0)
-        whole = choose(part.analysis, False) if may_have else None
+        may_be_shaken = is_whole and log_odds > (LEAST_LOG_ODDS if is_short else 0)
+        whole = choose(part.analysis, False) if may_be_shaken else None
         bar = HARMFUL_LOG_ODDS if is_short else SUBJECT_LOG_ODDS
         if whole and whole.log_odds > bar and not whole.has_sharp_subject:
             # One that turns leaves a place sharp. The trail shows that this was not meant.

@@ -27,7 +27,7 @@ BEYOND_WHITE = 1.2
 SHOULDER = 0.85
 # Where more of the picture is that bright, it is the scene and not a few lights.
 FEW_LIGHTS = 0.05
-HOLE = (5, 5)
+WIDEST_HOLE = (5, 5)
 # Room, beyond the kernel's own, for opposite edges to meet without a step.
 SLACK = 9
 # The faint end of a subject's trail is restored in full from the inverse of this cover.
@@ -139,7 +139,8 @@ def _clipped(encoded: Array, tone: Tone, reach: tuple[int, int]) -> Array:
     lit = clipped.any(axis=0).view(np.uint8)
     if np.count_nonzero(shoulder) >= FEW_LIGHTS * shoulder.size:
         # JPEG leaves holes in a clipped area, which as exact data would grow coloured specks.
-        return shoulder & (cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones(HOLE, np.uint8)) > 0)
+        closed = cv2.morphologyEx(lit, cv2.MORPH_CLOSE, np.ones(WIDEST_HOLE, np.uint8))
+        return shoulder & (closed > 0)
     box = np.ones([2 * length + 1 for length in reach], np.uint8)
     return shoulder & (cv2.dilate(lit, box) > 0)
 
