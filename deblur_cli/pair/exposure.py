@@ -90,7 +90,8 @@ def _fit_curve(
     # Errors count as they would show in encoded values.
     visibility = (encode(np.maximum(target, 0) + 0.02) - encode(np.maximum(target, 0))) / 0.02
     light = design[:, 1:].sum(1)
-    gain = max(max(target @ each, 1e-9) / max(light @ each, 1e-9) for each in (exact, bounding))
+    sums = np.maximum(np.array([exact, bounding]) @ np.column_stack([target, light]), 1e-9)
+    gain = float(np.max(sums[:, 0] / sums[:, 1]))
     bends = np.diff(np.eye(len(spans) + 1)[1:], axis=0) / gain
     plain = np.array([0, *[gain] * len(spans)])
     slopes, anchor = plain, np.diag([1, *[1 / gain**2] * len(spans)]) * 1e-7
