@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from deblur_cli.analysis.picture import Analysis
 from deblur_cli.core.arrays import to_grey
 from deblur_cli.core.srgb import to_linear
 from deblur_cli.metrics import psnr
@@ -113,6 +114,6 @@ def test_smoothness_trades_grain_for_smoothness(photograph):
 def test_very_wide_poses_are_undone_at_a_reduced_size(photograph, monkeypatch):
     monkeypatch.setattr("deblur_cli.nonblind.photographic.AMPLE_REACH", 7)
     poses = shake_poses(np.random.default_rng(3), photograph.shape, 15, 2)
-    assert photographic._resolved_scale(poses, NonblindSettings()) < 0.8
+    assert photographic._resolved_scale(Analysis(photograph), poses, NonblindSettings()) < 0.8
     blurred = pose_blur(photograph, poses)
     assert psnr(restored(blurred, poses), photograph) > psnr(blurred, photograph) + 4
