@@ -48,10 +48,8 @@ class LayeredBlur(Operator):
 
     def wieners(self, residual: Array, penalties: Sequence[Penalty]) -> list[Array]:
         """The subject takes the residual where it hides the ground, and the ground its own."""
-        changes, own = (
-            self._subject.wieners(residual * self._trust, penalties),
-            self._ground * residual,
-        )
+        changes = self._subject.wieners(residual * self._trust, penalties)
+        own = self._ground * residual
         return [
             self._opacity * change + own / np.float32(1 + penalty.intensity + 4 * penalty.gradient)
             for change, penalty in zip(changes, penalties, strict=True)

@@ -9,6 +9,7 @@ import math
 import cv2
 import numpy as np
 
+from deblur_cli.analysis.crops import bounding_window
 from deblur_cli.core.arrays import Array, fitted, resize
 from deblur_cli.core.filling import connected_parts, softened
 from deblur_cli.core.kernels import line_kernel
@@ -41,11 +42,7 @@ def fast_subject_shift(blurred: Array, warped: Array, flow: Array, linear: bool)
         heart = ((parts == label) & (distance > HEART * furthest)).view(np.uint8)
         heading = own[heart > 0].mean(axis=0)
         heading /= np.linalg.norm(heading) + 1e-9
-        left, top, width, height = cv2.boundingRect(heart)
-        window = np.s_[
-            max(top - MARGIN, 0) : top + height + MARGIN,
-            max(left - MARGIN, 0) : left + width + MARGIN,
-        ]
+        window = bounding_window(heart, MARGIN, shape)
         inside = cv2.erode(heart, np.ones((RIM, RIM), np.uint8))[window] > 0
         if inside.any():
             long, short = (resize(shot, shape)[window] for shot in (blurred, warped))
